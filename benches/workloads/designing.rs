@@ -1,0 +1,5 @@
+//! Benchmarks of designing.
+
+use criterion::Criterion;
+
+pub fn benches(_: &mut Criterion) {}

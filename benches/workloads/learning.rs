@@ -1,0 +1,5 @@
+//! Benchmarks of learning.
+
+use criterion::Criterion;
+
+pub fn benches(_: &mut Criterion) {}

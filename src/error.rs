@@ -1,0 +1,192 @@
+//! The crate's one error type, and the checks that raise its commonest variants.
+
+use std::fmt::Debug;
+
+/// The result of anything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Everything that can go wrong, with the offending value and the remedy.
+///
+/// States and actions may be of any type, so they are carried as their `Debug` text.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message shows what its fields mean")]
+pub enum Error {
+    /// A number lies outside its valid range.
+    #[error("{name} is {value:?}, but must be {expected}")]
+    InvalidParameter { name: &'static str, value: f64, expected: &'static str },
+
+    /// A list has no entries.
+    #[error("there are no {what}; give at least one")]
+    Empty { what: &'static str },
+
+    /// A list has the wrong length.
+    #[error("expected {expected} {what}, but found {found}")]
+    WrongLength { what: &'static str, expected: usize, found: usize },
+
+    /// An index names something that does not exist.
+    #[error("{what} {index} does not exist: there are {count}, numbered from 0")]
+    IndexOutOfRange { what: &'static str, index: usize, count: usize },
+
+    /// Two things that must agree do not.
+    #[error("{what} do not agree: {first} against {second}")]
+    Mismatch { what: &'static str, first: String, second: String },
+
+    /// A state has a coordinate that is NaN or infinite.
+    #[error("the state {state} is not finite")]
+    InvalidState { state: String },
+
+    /// The user's model or data gave a NaN, an infinity, or a negative probability or deviation.
+    #[error("the {what} is {value} at state {state} under action {action}; it must be {expected}")]
+    InvalidModel { what: &'static str, value: String, state: String, action: String, expected: &'static str },
+
+    /// A row of a finite model is not a cost with a probability distribution.
+    #[error("state {state}, action {action}: the {what} is {value:?}, but must be {expected}")]
+    InvalidRow { state: usize, action: usize, what: &'static str, value: f64, expected: &'static str },
+
+    /// A finite model was given two rows for one state and action.
+    #[error("state {state}, action {action} was given twice; give each row once")]
+    DuplicateRow { state: usize, action: usize },
+
+    /// The process can be in a state where it can do nothing.
+    #[error("no action is feasible at state {state}; allow one there, or make the state terminal")]
+    NoFeasibleAction { state: String },
+
+    /// A policy chose an action that the model does not allow.
+    #[error("the policy chose action {action} at state {state}, where it is not feasible")]
+    InfeasibleAction { state: String, action: String },
+
+    /// A value was asked for where the grid says nothing.
+    #[error("the state {state} lies outside the grid's box; widen the box, or add an overflow bin")]
+    OutsideBox { state: String },
+
+    /// A table has no trusted action in a bin.
+    #[error("bin {bin} has no data for any feasible action; gather more, or wrap the table in a fallback")]
+    NoData { bin: usize },
+
+    /// An iteration ended before it reached its tolerance.
+    #[error("the error bound {bound:e} exceeds {tolerance:e} after {sweeps} sweeps; {remedy}")]
+    NotConverged { sweeps: usize, bound: f64, tolerance: f64, remedy: &'static str },
+
+    /// Refinement ended before it reached its target.
+    #[error("refinement reached {reached:e}, not the target of {target:e}, because {cause}")]
+    TargetMissed { reached: f64, target: f64, cause: &'static str },
+
+    /// A result does not fit in an `f64`.
+    #[error("{what} overflowed the range of f64; rescale the problem")]
+    Overflow { what: &'static str },
+
+    /// There is no single long-run average cost.
+    #[error(
+        "the average cost differs between states: at most {low:?} from state {low_state}, and at least \
+         {high:?} from state {high_state}; use a discount near 1, or solve each closed class alone"
+    )]
+    UnequalAverageCosts { low_state: usize, low: f64, high_state: usize, high: f64 },
+
+    /// A learning rule ran away.
+    #[error("learning diverged after {steps} steps; {remedy}")]
+    Diverged { steps: u64, remedy: &'static str },
+
+    /// A simulated diffusion left the range of `f64`.
+    #[error("the diffusion blew up in step {step} from state {state}; try a step shorter than {length:?}")]
+    BlewUp { step: usize, state: String, length: f64 },
+
+    /// A diffusion moves too little in one step for a learner to see it.
+    #[error(
+        "on axis {axis} a step of {step:e} has noise {noise:e}, under half the bin width {width:e}, so the \
+         learned values would be far off; use a step of {suggested_step:e}, or narrower bins"
+    )]
+    StepTooSmall { axis: usize, step: f64, noise: f64, width: f64, suggested_step: f64 },
+
+    /// The job would pass a limit on its size.
+    #[error("{what} needs {needed:.3e} {unit}, over the limit of {limit:.3e}; {remedy}")]
+    TooLarge { what: &'static str, needed: f64, limit: f64, unit: &'static str, remedy: &'static str },
+
+    /// The method does not cover this kind of problem.
+    #[error("{method} does not cover {case}; {remedy}")]
+    Unsupported { method: &'static str, case: &'static str, remedy: &'static str },
+
+    /// A bound needs a constant that was not given.
+    #[error("{result} needs {fact}, which was not given")]
+    MissingFact { result: &'static str, fact: &'static str },
+
+    /// A theorem's assumption does not hold.
+    #[error("{result} needs {requirement}, but {found}")]
+    Precondition { result: &'static str, requirement: &'static str, found: String },
+
+    /// Values computed from the model contradict a fact that was stated about it.
+    #[error("the stated {fact} is {stated:?}, but the model gives {observed:?} at {witness}")]
+    Contradiction { fact: &'static str, stated: f64, observed: f64, witness: String },
+
+    /// The observer stopped the work before there was any result to keep.
+    #[error("stopped on request while {task}, before there was a result to keep")]
+    Stopped { task: &'static str },
+}
+
+impl Error {
+    #[cold]
+    pub(crate) fn invalid_state(state: &impl Debug) -> Self {
+        Self::InvalidState { state: format!("{state:?}") }
+    }
+
+    #[cold]
+    pub(crate) fn no_feasible_action(state: &impl Debug) -> Self {
+        Self::NoFeasibleAction { state: format!("{state:?}") }
+    }
+
+    #[cold]
+    pub(crate) fn invalid_model(
+        what: &'static str,
+        value: &dyn Debug,
+        state: &dyn Debug,
+        action: &dyn Debug,
+        expected: &'static str,
+    ) -> Self {
+        let [value, state, action] = [value, state, action].map(|part| format!("{part:?}"));
+        Self::InvalidModel { what, value, state, action, expected }
+    }
+
+    #[cold]
+    pub(crate) fn not_finite(what: &'static str, value: impl Debug, x: &dyn Debug, u: &dyn Debug) -> Self {
+        Self::invalid_model(what, &value, x, u, "finite")
+    }
+}
+
+/// Passes `value` through if `valid`. State the valid range, not the invalid one, so that NaN is refused.
+pub(crate) fn require(valid: bool, name: &'static str, value: f64, expected: &'static str) -> Result<f64> {
+    if valid { Ok(value) } else { Err(Error::InvalidParameter { name, value, expected }) }
+}
+
+pub(crate) fn finite(name: &'static str, value: f64) -> Result<f64> {
+    require(value.is_finite(), name, value, "finite")
+}
+
+pub(crate) fn positive(name: &'static str, value: f64) -> Result<f64> {
+    require(value > 0.0 && value.is_finite(), name, value, "positive and finite")
+}
+
+pub(crate) fn nonnegative(name: &'static str, value: f64) -> Result<f64> {
+    require(value >= 0.0 && value.is_finite(), name, value, "finite and at least 0")
+}
+
+pub(crate) fn at_least_one(name: &'static str, count: usize) -> Result<usize> {
+    require(count > 0, name, count as f64, "at least 1").map(|_| count)
+}
+
+pub(crate) fn nonempty<T>(what: &'static str, list: &[T]) -> Result<()> {
+    if list.is_empty() { Err(Error::Empty { what }) } else { Ok(()) }
+}
+
+pub(crate) fn same_length(what: &'static str, expected: usize, found: usize) -> Result<()> {
+    if expected == found { Ok(()) } else { Err(Error::WrongLength { what, expected, found }) }
+}
+
+#[inline]
+pub(crate) fn in_range(what: &'static str, index: usize, count: usize) -> Result<usize> {
+    if index < count { Ok(index) } else { Err(Error::IndexOutOfRange { what, index, count }) }
+}
+
+/// Whether `terms` probabilities that add up to `sum` are a distribution, allowing for their rounding.
+pub(crate) fn sums_to_one(sum: f64, terms: usize) -> bool {
+    (sum - 1.0).abs() <= 1e-9 + terms as f64 * f64::EPSILON
+}

@@ -1,0 +1,45 @@
+//! What the solvers ask of a storage.
+
+/// The Bellman operator of a finite model. The solvers are written once, against this.
+///
+/// Every state has at least one action, and every cost is finite. A row may sum to less than one: the rest
+/// is the chance that the process ends, after which nothing is paid.
+pub(crate) trait Operator: Send + Sync {
+    fn state_count(&self) -> usize;
+
+    /// One more than the largest action index.
+    fn action_count(&self) -> usize;
+
+    /// Whether some row sums to less than one.
+    fn can_end(&self) -> bool;
+
+    /// The cost of a pair, or `None` if the state lacks that action.
+    fn cost(&self, state: usize, action: usize) -> Option<f64>;
+
+    /// Appends the successors of an existing pair and their probabilities, in any order, perhaps repeated.
+    fn row(&self, state: usize, action: usize, entries: &mut Vec<(u32, f64)>);
+
+    /// Prepares for sweeps. The sweeper owns whatever scratch space they need.
+    fn sweeper(&self) -> Box<dyn Sweeper + '_>;
+}
+
+/// The sweeps of one solve.
+pub(crate) trait Sweeper: Send {
+    /// `next[s] = minₐ c(s, a) + discount·Σₜ p(t | s, a)·values[t]`, with the first minimiser in `policy`.
+    fn improve(&mut self, values: &[f64], discount: f64, next: &mut [f64], policy: &mut [u32]);
+
+    /// Fixes the policy whose transition matrix P the methods below speak of.
+    fn select(&mut self, policy: &[u32]);
+
+    /// `out = P·values`.
+    fn expect(&mut self, values: &[f64], out: &mut [f64]);
+
+    /// `out = Pᵀ·mass`.
+    fn push_forward(&mut self, mass: &[f64], out: &mut [f64]);
+
+    /// How far below and above the diagonal P can have entries.
+    fn bandwidth(&self) -> (usize, usize);
+
+    /// Roughly the multiply-adds in one call of [`Self::expect`].
+    fn work(&self) -> usize;
+}

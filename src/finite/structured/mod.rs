@@ -1,0 +1,1 @@
+//! Storages for models on a product grid.

@@ -1,0 +1,130 @@
+//! What a kernel can tell the planner about itself.
+
+use std::fmt;
+
+use super::walls::Wall;
+use super::{Noise, NoiseForm};
+use crate::point::Coordinates;
+use crate::{Point, ScalarLaw};
+
+/// The law of a kernel's next state, in a form that can be integrated without sampling.
+///
+/// # Example: declaring the law of your own kernel
+/// ```
+/// use quantized_mdp::{Kernel, Law, Noise, Result, Stream};
+///
+/// struct Decay(Noise<f64>);
+///
+/// impl Kernel for Decay {
+///     type State = f64;
+///     type Action = f64;
+///
+///     fn sample(&self, x: &f64, u: &f64, rng: &mut Stream) -> Result<f64> {
+///         Ok(self.0.add_to(0.5 * x + u, rng))
+///     }
+///
+///     fn law(&self) -> Option<Law<'_, f64, f64>> {
+///         Some(Law::additive(|x, u| 0.5 * x + u, &self.0))
+///     }
+/// }
+///
+/// assert!(Decay(Noise::gaussian(0.1)?).law().is_some());
+/// # Ok::<(), quantized_mdp::Error>(())
+/// ```
+pub struct Law<'a, X, U> {
+    pub(crate) form: Form<'a, X, U>,
+    /// The lower and upper wall of each axis; empty if there are none.
+    pub(crate) walls: &'a [[Wall; 2]],
+    /// The cost of ending at a point of an absorbing wall.
+    pub(crate) wall_cost: Option<&'a (dyn Fn(&X) -> f64 + Sync)>,
+}
+
+/// Given a state, all actions and which of them are wanted, writes each wanted action's centre into the first
+/// slice and, if the noise varies, its covariance into the second. One call a state lets the closure inline.
+pub(crate) type Moments<'a, X, U> = Box<dyn Fn(&X, &[U], &[bool], &mut [f64], &mut [f64]) + Sync + 'a>;
+
+/// Given a state, an action and tuples of shocks laid end to end, appends the next states and any costs.
+pub(crate) type Response<'a, X, U> = Box<dyn Fn(&X, &U, &[f64], &mut Vec<X>, &mut Vec<f64>) + Sync + 'a>;
+
+/// Given a state and an action, appends the next states and their probabilities.
+pub(crate) type Listing<'a, X, U> = Box<dyn Fn(&X, &U, &mut Vec<X>, &mut Vec<f64>) + Sync + 'a>;
+
+pub(crate) enum Form<'a, X, U> {
+    /// A centre plus noise: `noise` if it is fixed, and otherwise Gaussian with the covariance of `moments`.
+    Additive {
+        moments: Moments<'a, X, U>,
+        noise: Option<&'a NoiseForm>,
+        coordinates: Coordinates<X>,
+    },
+    Shocks {
+        laws: &'a [ScalarLaw],
+        response: Response<'a, X, U>,
+    },
+    Outcomes(Listing<'a, X, U>),
+}
+
+impl<'a, X: Point, U> Law<'a, X, U> {
+    /// `x′ = centre(x, u) + noise`.
+    pub fn additive(centre: impl Fn(&X, &U) -> X + Sync + 'a, noise: &'a Noise<X>) -> Self {
+        Self::with_moments(move |x, u, _| centre(x, u), Some(&noise.form))
+    }
+
+    /// A Gaussian law that varies. `moments(x, u, covariance)` returns the mean, and writes the covariance
+    /// by rows into a slice of zeros.
+    pub fn gaussian(moments: impl Fn(&X, &U, &mut [f64]) -> X + Sync + 'a) -> Self {
+        Self::with_moments(moments, None)
+    }
+
+    fn with_moments(one: impl Fn(&X, &U, &mut [f64]) -> X + Sync + 'a, noise: Option<&'a NoiseForm>) -> Self {
+        let size = if noise.is_some() { 0 } else { X::DIMENSION * X::DIMENSION };
+        let all =
+            move |x: &X, actions: &[U], wanted: &[bool], centres: &mut [f64], covariances: &mut [f64]| {
+                let x = *x;
+                covariances.fill(0.0);
+                let rows = actions.iter().zip(wanted).zip(centres.chunks_exact_mut(X::DIMENSION));
+                for (index, ((u, &wanted), centre)) in rows.enumerate() {
+                    if wanted {
+                        centre.copy_from_slice(
+                            one(&x, u, &mut covariances[index * size..][..size]).coordinates(),
+                        );
+                    }
+                }
+            };
+        Self::of(Form::Additive { moments: Box::new(all), noise, coordinates: Coordinates::of_point() })
+    }
+}
+
+impl<'a, X, U> Law<'a, X, U> {
+    /// `x′ = next(x, u, w)`, where `w` holds one independent draw from each of `laws`.
+    pub fn shocks(laws: &'a [ScalarLaw], next: impl Fn(&X, &U, &[f64]) -> X + Sync + 'a) -> Self {
+        let response = move |x: &X, u: &U, shocks: &[f64], states: &mut Vec<X>, _: &mut Vec<f64>| {
+            states.extend(shocks.chunks_exact(laws.len().max(1)).map(|shock| next(x, u, shock)));
+        };
+        Self::of(Form::Shocks { laws, response: Box::new(response) })
+    }
+
+    /// Finitely many next states, which `list(x, u)` gives as `(state, probability)`.
+    pub fn outcomes<I: IntoIterator<Item = (X, f64)>>(list: impl Fn(&X, &U) -> I + Sync + 'a) -> Self {
+        Self::of(Form::Outcomes(Box::new(move |x, u, states, probabilities| {
+            for (state, probability) in list(x, u) {
+                states.push(state);
+                probabilities.push(probability);
+            }
+        })))
+    }
+
+    pub(crate) fn of(form: Form<'a, X, U>) -> Self {
+        Self { form, walls: &[], wall_cost: None }
+    }
+}
+
+impl<X, U> fmt::Debug for Law<'_, X, U> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self.form {
+            Form::Additive { noise: Some(_), .. } => "Law::additive",
+            Form::Additive { .. } => "Law::gaussian",
+            Form::Shocks { .. } => "Law::shocks",
+            Form::Outcomes(_) => "Law::outcomes",
+        })
+    }
+}

@@ -1,0 +1,132 @@
+//! The [`Mdp`] trait.
+
+use super::{Kernel, Outcome};
+use crate::{Error, Objective, Result, Stream};
+
+/// Gives `Some(cost)` at a terminal state, and `None` elsewhere.
+pub type ExitCost<'a, X> = dyn Fn(&X) -> Option<f64> + Send + Sync + 'a;
+
+/// A cost of the state, the action and the next state.
+pub type TransitionCost<'a, X, U> = dyn Fn(&X, &U, &X) -> f64 + Send + Sync + 'a;
+
+/// A Markov decision process: a [`Kernel`] with finitely many actions, a cost to minimise, and an objective.
+///
+/// [`Problem`](super::Problem) implements this from closures. The objective lives here so that planning,
+/// learning and simulation cannot disagree about it.
+pub trait Mdp: Kernel {
+    /// Every action, feasible or not. Learners and finite models name an action by its index here.
+    fn actions(&self) -> &[Self::Action];
+
+    /// The cost of one stage.
+    fn cost(&self, x: &Self::State, u: &Self::Action) -> f64;
+
+    /// How stage costs add up.
+    fn objective(&self) -> Objective;
+
+    /// Whether `u` may be taken at `x`. Neither the cost nor the kernel is evaluated where it may not.
+    #[inline(always)]
+    fn is_feasible(&self, _x: &Self::State, _u: &Self::Action) -> bool {
+        true
+    }
+
+    /// The cost of standing at `x` when a finite horizon runs out.
+    fn terminal_cost(&self, _x: &Self::State) -> f64 {
+        0.0
+    }
+
+    /// Whether taking `u` at `x` ends the process, once its cost is paid.
+    #[inline(always)]
+    fn stops(&self, _x: &Self::State, _u: &Self::Action) -> bool {
+        false
+    }
+
+    /// The terminal states, if there are any. Reaching one ends the process, and its value is its exit cost.
+    #[inline(always)]
+    fn exit_cost(&self) -> Option<&ExitCost<'_, Self::State>> {
+        None
+    }
+
+    /// A further stage cost that depends on the next state. Planning takes its expectation.
+    #[inline(always)]
+    fn transition_cost(&self) -> Option<&TransitionCost<'_, Self::State, Self::Action>> {
+        None
+    }
+
+    /// Draws one stage: everything that is paid, and the next state unless the process ended.
+    ///
+    /// Planning reads the other methods, so an override must agree with them.
+    ///
+    /// # Errors
+    /// If the kernel fails, or the cost is not finite.
+    #[inline(always)]
+    fn step(&self, x: &Self::State, u: &Self::Action, rng: &mut Stream) -> Result<Step<Self::State>> {
+        let mut step = Step { cost: self.cost(x, u), next: None };
+        if !self.stops(x, u) {
+            let Outcome { next, cost, exit_cost } = self.advance(x, u, rng)?;
+            step.cost += cost;
+            if let Some(transition_cost) = self.transition_cost() {
+                step.cost += transition_cost(x, u, &next);
+            }
+            match exit_cost.or_else(|| self.exit_cost()?(&next)) {
+                Some(exit_cost) => step.cost += self.objective().discount() * exit_cost,
+                None => step.next = Some(next),
+            }
+        }
+        if step.cost.is_finite() { Ok(step) } else { Err(Error::not_finite("cost", step.cost, x, u)) }
+    }
+}
+
+/// One stage of an [`Mdp`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step<X> {
+    /// Everything paid for this stage, with the discounted exit cost if the process ended.
+    pub cost: f64,
+    /// The next state, or `None` if the process ended.
+    pub next: Option<X>,
+}
+
+impl<M: Mdp + ?Sized> Mdp for &M {
+    #[inline(always)]
+    fn actions(&self) -> &[M::Action] {
+        (**self).actions()
+    }
+
+    #[inline(always)]
+    fn cost(&self, x: &M::State, u: &M::Action) -> f64 {
+        (**self).cost(x, u)
+    }
+
+    #[inline(always)]
+    fn objective(&self) -> Objective {
+        (**self).objective()
+    }
+
+    #[inline(always)]
+    fn is_feasible(&self, x: &M::State, u: &M::Action) -> bool {
+        (**self).is_feasible(x, u)
+    }
+
+    fn terminal_cost(&self, x: &M::State) -> f64 {
+        (**self).terminal_cost(x)
+    }
+
+    #[inline(always)]
+    fn stops(&self, x: &M::State, u: &M::Action) -> bool {
+        (**self).stops(x, u)
+    }
+
+    #[inline(always)]
+    fn exit_cost(&self) -> Option<&ExitCost<'_, M::State>> {
+        (**self).exit_cost()
+    }
+
+    #[inline(always)]
+    fn transition_cost(&self) -> Option<&TransitionCost<'_, M::State, M::Action>> {
+        (**self).transition_cost()
+    }
+
+    #[inline(always)]
+    fn step(&self, x: &M::State, u: &M::Action, rng: &mut Stream) -> Result<Step<M::State>> {
+        (**self).step(x, u, rng)
+    }
+}

@@ -1,0 +1,117 @@
+//! Additive noise whose law is the same at every state.
+
+use std::marker::PhantomData;
+
+use nalgebra::{DMatrix, SMatrix};
+
+use crate::error::{finite, nonnegative, require, same_length};
+use crate::{Point, Result, ScalarLaw, Stream};
+
+/// Noise that is added to a point, with the same law at every state and action.
+///
+/// [`AdditiveNoise`](super::AdditiveNoise) makes its own; name this type to declare the
+/// [`Law`](super::Law) of a kernel of yours.
+#[derive(Clone, Debug)]
+pub struct Noise<X> {
+    pub(crate) form: NoiseForm,
+    sampler: Sampler<X>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum NoiseForm {
+    /// Zero mean, and this covariance by rows.
+    Gaussian(Vec<f64>),
+    /// One law per axis.
+    Independent(Vec<ScalarLaw>),
+}
+
+#[derive(Clone, Debug)]
+enum Sampler<X> {
+    Deviations(X),
+    /// The columns of a square root of the covariance.
+    Root(Vec<X>),
+    Laws(Vec<ScalarLaw>, PhantomData<X>),
+}
+
+impl<X: Point> Noise<X> {
+    /// Independent Gaussian noise with one standard deviation per axis. Zero is allowed.
+    ///
+    /// # Errors
+    /// If a deviation is negative or not finite.
+    pub fn gaussian(deviations: X) -> Result<Self> {
+        let mut covariance = vec![0.0; X::DIMENSION * X::DIMENSION];
+        for (axis, &deviation) in deviations.coordinates().iter().enumerate() {
+            let variance = nonnegative("a standard deviation", deviation)?.powi(2);
+            covariance[axis * (X::DIMENSION + 1)] = finite("a variance", variance)?;
+        }
+        Ok(Self { form: NoiseForm::Gaussian(covariance), sampler: Sampler::Deviations(deviations) })
+    }
+
+    /// Gaussian noise with this covariance, which may be singular.
+    ///
+    /// # Errors
+    /// If the matrix has the wrong size, or is not finite, symmetric and positive semidefinite.
+    pub fn correlated<const N: usize>(covariance: impl Into<SMatrix<f64, N, N>>) -> Result<Self> {
+        same_length("rows of the covariance", X::DIMENSION, N)?;
+        let covariance = covariance.into();
+        let root = square_root(covariance.as_slice(), N)?;
+        let columns = root.chunks_exact(N).map(|column| X::from_fn(|axis| column[axis])).collect();
+        let symmetric = (covariance + covariance.transpose()) * 0.5;
+        Ok(Self { form: NoiseForm::Gaussian(symmetric.as_slice().to_vec()), sampler: Sampler::Root(columns) })
+    }
+
+    /// Independent draws from one law on every axis.
+    pub fn iid(law: impl Into<ScalarLaw>) -> Self {
+        let laws = vec![law.into(); X::DIMENSION];
+        Self { form: NoiseForm::Independent(laws.clone()), sampler: Sampler::Laws(laws, PhantomData) }
+    }
+
+    /// `centre` plus one draw.
+    #[inline(always)]
+    pub fn add_to(&self, centre: X, rng: &mut Stream) -> X {
+        match &self.sampler {
+            Sampler::Deviations(deviations) => {
+                X::from_fn(|axis| centre.coordinates()[axis] + deviations.coordinates()[axis] * rng.normal())
+            }
+            Sampler::Root(columns) => columns.iter().fold(centre, |sum, column| {
+                let draw = rng.normal();
+                X::from_fn(|axis| sum.coordinates()[axis] + column.coordinates()[axis] * draw)
+            }),
+            Sampler::Laws(laws, _) => X::from_fn(|axis| centre.coordinates()[axis] + laws[axis].sample(rng)),
+        }
+    }
+}
+
+/// The nonzero columns `r` of a matrix with `Σ r·rᵀ = covariance`, one after another.
+///
+/// The work is done on the correlations, so that axes in very different units are treated alike.
+pub(crate) fn square_root(covariance: &[f64], dimension: usize) -> Result<Vec<f64>> {
+    const ROUNDING: f64 = 1e-9;
+    let entry = |row: usize, column: usize| covariance[row * dimension + column];
+    let deviations: Vec<f64> = (0..dimension)
+        .map(|axis| nonnegative("a variance", entry(axis, axis)).map(f64::sqrt))
+        .collect::<Result<_>>()?;
+    let mut correlations = DMatrix::zeros(dimension, dimension);
+    for (row, column) in (0..dimension).flat_map(|row| (0..dimension).map(move |column| (row, column))) {
+        let (value, limit) = (entry(row, column), deviations[row] * deviations[column]);
+        let bounded = value.abs() <= limit * (1.0 + ROUNDING);
+        require(bounded, "a covariance", value, "no larger than the product of its two deviations")?;
+        let symmetric = (value - entry(column, row)).abs() <= limit * ROUNDING;
+        require(symmetric, "a covariance", value, "equal to its mirror image across the diagonal")?;
+        correlations[(row, column)] = if limit > 0.0 { value / limit } else { 0.0 };
+    }
+    // Cholesky with the largest pivot first is stable for singular matrices, and keeps zeros exact.
+    let mut root = Vec::new();
+    for _ in 0..dimension {
+        let pivot = correlations.diagonal().imax();
+        if correlations[(pivot, pivot)] <= 1e-14 {
+            break;
+        }
+        let column = correlations.column(pivot) / correlations[(pivot, pivot)].sqrt();
+        correlations -= &column * column.transpose();
+        root.extend(column.iter().zip(&deviations).map(|(share, deviation)| share * deviation));
+    }
+    let left = correlations.amax();
+    require(left <= 1e-6, "the covariance's negative part", -left, "0: it must be positive semidefinite")?;
+    Ok(root)
+}

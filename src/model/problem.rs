@@ -1,0 +1,173 @@
+//! An [`Mdp`] from closures.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::{ExitCost, Kernel, Law, Mdp, Outcome, TransitionCost};
+use crate::error::nonempty;
+use crate::{Objective, Result, Stream, memory};
+
+type Condition<'a, X, U> = Arc<dyn Fn(&X, &U) -> bool + Send + Sync + 'a>;
+type StateCost<'a, X> = Arc<dyn Fn(&X) -> f64 + Send + Sync + 'a>;
+
+/// An [`Mdp`] made of a kernel, a cost closure, a list of actions and an objective.
+///
+/// # Example: a store that cannot be overdrawn
+/// ```
+/// use quantized_mdp::prelude::*;
+///
+/// let kernel = AdditiveNoise::gaussian(|x: f64, u: f64| x - u, 0.0)?;
+/// let mdp = Problem::new(kernel, |_: f64, u: f64| -u, vec![0.0, 0.3], Objective::Discounted(0.9))?
+///     .feasible(|x: f64, u: f64| u <= x);
+/// assert!(!mdp.is_feasible(&0.2, &0.3));
+/// # Ok::<(), quantized_mdp::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Problem<'a, K: Kernel, C> {
+    kernel: K,
+    cost: C,
+    actions: Vec<K::Action>,
+    objective: Objective,
+    feasible: Option<Condition<'a, K::State, K::Action>>,
+    stops: Option<Condition<'a, K::State, K::Action>>,
+    horizon_cost: Option<StateCost<'a, K::State>>,
+    exit_cost: Option<Arc<ExitCost<'a, K::State>>>,
+    transition_cost: Option<Arc<TransitionCost<'a, K::State, K::Action>>>,
+}
+
+impl<'a, K: Kernel, C: Fn(K::State, K::Action) -> f64 + Sync> Problem<'a, K, C> {
+    /// A problem in which every action is always feasible, and that never ends.
+    ///
+    /// # Errors
+    /// If there are no actions, or the objective's discount or horizon is out of range.
+    pub fn new(kernel: K, cost: C, actions: impl Into<Vec<K::Action>>, objective: Objective) -> Result<Self> {
+        let actions = actions.into();
+        nonempty("actions", &actions)?;
+        memory::indexable("the list of actions", [actions.len()])?;
+        Ok(Self {
+            kernel,
+            cost,
+            actions,
+            objective: objective.validated()?,
+            feasible: None,
+            stops: None,
+            horizon_cost: None,
+            exit_cost: None,
+            transition_cost: None,
+        })
+    }
+
+    /// Allows action `u` at state `x` only where `condition(x, u)` holds.
+    #[must_use]
+    pub fn feasible(mut self, condition: impl Fn(K::State, K::Action) -> bool + Send + Sync + 'a) -> Self {
+        self.feasible = Some(Arc::new(move |x, u| condition(x.clone(), u.clone())));
+        self
+    }
+
+    /// Ends the process where `condition(x, u)` holds, once the cost of that stage is paid.
+    #[must_use]
+    pub fn stop_when(mut self, condition: impl Fn(K::State, K::Action) -> bool + Send + Sync + 'a) -> Self {
+        self.stops = Some(Arc::new(move |x, u| condition(x.clone(), u.clone())));
+        self
+    }
+
+    /// Makes terminal each state where `exit_cost` gives `Some(cost)`. The value there is that cost.
+    #[must_use]
+    pub fn terminal_states(mut self, exit_cost: impl Fn(K::State) -> Option<f64> + Send + Sync + 'a) -> Self {
+        self.exit_cost = Some(Arc::new(move |x| exit_cost(x.clone())));
+        self
+    }
+
+    /// Charges `cost(x)` at the state where a finite horizon runs out.
+    #[must_use]
+    pub fn with_terminal_cost(mut self, cost: impl Fn(K::State) -> f64 + Send + Sync + 'a) -> Self {
+        self.horizon_cost = Some(Arc::new(move |x| cost(x.clone())));
+        self
+    }
+
+    /// Adds `cost(x, u, next)` to each stage. Planning takes its expectation, and simulation its draw.
+    #[must_use]
+    pub fn with_transition_cost(
+        mut self,
+        cost: impl Fn(K::State, K::Action, K::State) -> f64 + Send + Sync + 'a,
+    ) -> Self {
+        self.transition_cost = Some(Arc::new(move |x, u, next| cost(x.clone(), u.clone(), next.clone())));
+        self
+    }
+
+    /// The kernel.
+    pub fn kernel(&self) -> &K {
+        &self.kernel
+    }
+}
+
+impl<K: Kernel, C: Sync> Kernel for Problem<'_, K, C> {
+    type State = K::State;
+    type Action = K::Action;
+
+    #[inline(always)]
+    fn sample(&self, x: &K::State, u: &K::Action, rng: &mut Stream) -> Result<K::State> {
+        self.kernel.sample(x, u, rng)
+    }
+
+    fn law(&self) -> Option<Law<'_, K::State, K::Action>> {
+        self.kernel.law()
+    }
+
+    fn time_step(&self) -> Option<f64> {
+        self.kernel.time_step()
+    }
+
+    #[inline(always)]
+    fn advance(&self, x: &K::State, u: &K::Action, rng: &mut Stream) -> Result<Outcome<K::State>> {
+        self.kernel.advance(x, u, rng)
+    }
+}
+
+impl<K: Kernel, C: Fn(K::State, K::Action) -> f64 + Sync> Mdp for Problem<'_, K, C> {
+    #[inline(always)]
+    fn actions(&self) -> &[K::Action] {
+        &self.actions
+    }
+
+    #[inline(always)]
+    fn cost(&self, x: &K::State, u: &K::Action) -> f64 {
+        (self.cost)(x.clone(), u.clone())
+    }
+
+    #[inline(always)]
+    fn objective(&self) -> Objective {
+        self.objective
+    }
+
+    #[inline(always)]
+    fn is_feasible(&self, x: &K::State, u: &K::Action) -> bool {
+        self.feasible.as_ref().is_none_or(|feasible| feasible(x, u))
+    }
+
+    fn terminal_cost(&self, x: &K::State) -> f64 {
+        self.horizon_cost.as_ref().map_or(0.0, |cost| cost(x))
+    }
+
+    #[inline(always)]
+    fn stops(&self, x: &K::State, u: &K::Action) -> bool {
+        self.stops.as_ref().is_some_and(|stops| stops(x, u))
+    }
+
+    #[inline(always)]
+    fn exit_cost(&self) -> Option<&ExitCost<'_, K::State>> {
+        self.exit_cost.as_deref().map(|exit_cost| exit_cost as _)
+    }
+
+    #[inline(always)]
+    fn transition_cost(&self) -> Option<&TransitionCost<'_, K::State, K::Action>> {
+        self.transition_cost.as_deref().map(|cost| cost as _)
+    }
+}
+
+impl<K: Kernel, C> fmt::Debug for Problem<'_, K, C> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = formatter.debug_struct("Problem");
+        fields.field("actions", &self.actions).field("objective", &self.objective).finish_non_exhaustive()
+    }
+}

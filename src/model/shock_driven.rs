@@ -1,0 +1,126 @@
+//! A kernel that is any function of independent shocks.
+
+use std::fmt::Debug;
+use std::marker::PhantomData;
+
+use super::law::Form;
+use super::{Kernel, Law, Outcome};
+use crate::{Point, Result, ScalarLaw, Stream};
+
+/// The shocks of a [`ShockDriven`] kernel: one law, or a tuple or array of independent ones.
+///
+/// A single law hands the closure an `f64`, and several hand it an array.
+pub trait Shocks {
+    /// What one draw looks like.
+    type Value: Point;
+
+    /// The law of each coordinate of a draw.
+    fn into_laws(self) -> Vec<ScalarLaw>;
+}
+
+impl<L: Into<ScalarLaw>> Shocks for L {
+    type Value = f64;
+
+    fn into_laws(self) -> Vec<ScalarLaw> {
+        vec![self.into()]
+    }
+}
+
+impl<A: Into<ScalarLaw>, B: Into<ScalarLaw>> Shocks for (A, B) {
+    type Value = [f64; 2];
+
+    fn into_laws(self) -> Vec<ScalarLaw> {
+        vec![self.0.into(), self.1.into()]
+    }
+}
+
+impl<A: Into<ScalarLaw>, B: Into<ScalarLaw>, C: Into<ScalarLaw>> Shocks for (A, B, C) {
+    type Value = [f64; 3];
+
+    fn into_laws(self) -> Vec<ScalarLaw> {
+        vec![self.0.into(), self.1.into(), self.2.into()]
+    }
+}
+
+impl<L: Into<ScalarLaw>, const N: usize> Shocks for [L; N] {
+    type Value = [f64; N];
+
+    fn into_laws(self) -> Vec<ScalarLaw> {
+        const { assert!(N > 0, "a shock-driven kernel needs at least one shock") };
+        self.map(Into::into).into()
+    }
+}
+
+/// The kernel `x′ = F(x, u, w)`, where the shock `w` is drawn afresh at each step.
+///
+/// The planner integrates over `w` by a deterministic rule that follows the tails out to a mass of about
+/// 10⁻¹²; finite laws and ordinary counts are summed exactly.
+///
+/// # Example: an inventory with lost sales, each of which costs 4
+/// ```
+/// use quantized_mdp::prelude::*;
+/// use quantized_mdp::statrs::distribution::Poisson;
+///
+/// let next = |stock: f64, order: f64, demand: f64| (stock + order - demand).max(0.0);
+/// let kernel = ShockDriven::new(next, Poisson::new(3.0)?)
+///     .with_cost(|stock: f64, order: f64, demand: f64| 4.0 * (demand - stock - order).max(0.0));
+/// let outcome = kernel.advance(&0.0, &0.0, &mut Stream::new(1))?;
+/// assert_eq!((outcome.next, outcome.cost % 4.0), (0.0, 0.0));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct ShockDriven<X, U, W, F, C = fn(X, U, W) -> f64> {
+    next: F,
+    cost: Option<C>,
+    laws: Vec<ScalarLaw>,
+    types: PhantomData<fn(X, U, W)>,
+}
+
+impl<X, U, W: Point, F: Fn(X, U, W) -> X> ShockDriven<X, U, W, F> {
+    /// Wraps `next(x, u, w)` and the law of `w`.
+    pub fn new(next: F, shocks: impl Shocks<Value = W>) -> Self {
+        Self { next, cost: None, laws: shocks.into_laws(), types: PhantomData }
+    }
+
+    /// Adds `cost(x, u, w)` to each stage. Planning takes its expectation, and simulation its draw.
+    pub fn with_cost<C: Fn(X, U, W) -> f64>(self, cost: C) -> ShockDriven<X, U, W, F, C> {
+        ShockDriven { next: self.next, cost: Some(cost), laws: self.laws, types: PhantomData }
+    }
+}
+
+impl<X, U, W, F, C> Kernel for ShockDriven<X, U, W, F, C>
+where
+    X: Clone + Debug + Send + Sync,
+    U: Clone + Debug + Send + Sync,
+    W: Point,
+    F: Fn(X, U, W) -> X + Sync,
+    C: Fn(X, U, W) -> f64 + Sync,
+{
+    type State = X;
+    type Action = U;
+
+    #[inline]
+    fn sample(&self, x: &X, u: &U, rng: &mut Stream) -> Result<X> {
+        Ok(self.advance(x, u, rng)?.next)
+    }
+
+    #[inline]
+    fn advance(&self, x: &X, u: &U, rng: &mut Stream) -> Result<Outcome<X>> {
+        let shock = W::from_fn(|index| self.laws[index].sample(rng));
+        let cost = self.cost.as_ref().map_or(0.0, |cost| cost(x.clone(), u.clone(), shock));
+        Ok(Outcome { next: (self.next)(x.clone(), u.clone(), shock), cost, exit_cost: None })
+    }
+
+    fn law(&self) -> Option<Law<'_, X, U>> {
+        let response = move |x: &X, u: &U, shocks: &[f64], states: &mut Vec<X>, costs: &mut Vec<f64>| {
+            // Owned copies let the compiler lift whatever ignores the shock out of the loops.
+            let (x, u) = (x.clone(), u.clone());
+            let shocks = shocks.chunks_exact(W::DIMENSION).map(|shock| W::from_fn(|index| shock[index]));
+            if let Some(cost) = &self.cost {
+                costs.extend(shocks.clone().map(|shock| cost(x.clone(), u.clone(), shock)));
+            }
+            states.extend(shocks.map(move |shock| (self.next)(x.clone(), u.clone(), shock)));
+        };
+        Some(Law::of(Form::Shocks { laws: &self.laws, response: Box::new(response) }))
+    }
+}

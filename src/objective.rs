@@ -1,0 +1,57 @@
+//! What is minimised.
+
+use crate::error::{Result, at_least_one, require};
+
+/// How stage costs add up to the number that is minimised.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Objective {
+    /// `E Σ βᵗ cₜ`, for a discount factor β in [0, 1).
+    Discounted(f64),
+    /// The long-run average cost per step.
+    Average,
+    /// `E [Σ βᵗ cₜ + βᴺ g(x_N)]` over N stages, where g is the model's terminal cost.
+    FiniteHorizon {
+        /// The number of decisions N, at least 1.
+        stages: usize,
+        /// The discount factor β, in [0, 1].
+        discount: f64,
+    },
+}
+
+impl Objective {
+    /// A finite horizon of `stages` decisions, with no discounting.
+    pub fn horizon(stages: usize) -> Self {
+        Self::FiniteHorizon { stages, discount: 1.0 }
+    }
+
+    /// The weight of the next stage against this one: 1 for average cost.
+    #[inline]
+    pub fn discount(self) -> f64 {
+        match self {
+            Self::Discounted(discount) | Self::FiniteHorizon { discount, .. } => discount,
+            Self::Average => 1.0,
+        }
+    }
+
+    /// The number of decisions, if it is finite.
+    pub fn stages(self) -> Option<usize> {
+        match self {
+            Self::FiniteHorizon { stages, .. } => Some(stages),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn validated(self) -> Result<Self> {
+        match self {
+            Self::Discounted(discount) => {
+                require((0.0..1.0).contains(&discount), "the discount", discount, "in [0, 1)")?;
+            }
+            Self::FiniteHorizon { stages, discount } => {
+                at_least_one("the number of stages", stages)?;
+                require((0.0..=1.0).contains(&discount), "the discount", discount, "in [0, 1]")?;
+            }
+            Self::Average => {}
+        }
+        Ok(self)
+    }
+}

@@ -1,0 +1,1 @@
+//! Planning: from a model and a quantizer to a policy.

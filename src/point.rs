@@ -1,0 +1,145 @@
+//! States that are points of ℝⁿ.
+
+use std::fmt::Debug;
+
+use nalgebra::SVector;
+
+/// A point of ℝⁿ: `f64`, `[f64; N]` or nalgebra's `SVector<f64, N>`.
+pub trait Point: Copy + Debug + Send + Sync + 'static {
+    /// The number of coordinates.
+    const DIMENSION: usize;
+
+    /// One count per axis: `usize` for a scalar, `[usize; N]` otherwise.
+    type Counts: Copy + Debug;
+
+    /// The point whose coordinate on each axis is `coordinate(axis)`.
+    fn from_fn(coordinate: impl FnMut(usize) -> f64) -> Self;
+
+    /// The coordinates, in order.
+    fn coordinates(&self) -> &[f64];
+
+    /// The count on one axis.
+    fn count(counts: &Self::Counts, axis: usize) -> usize;
+}
+
+impl Point for f64 {
+    const DIMENSION: usize = 1;
+    type Counts = usize;
+
+    #[inline(always)]
+    fn from_fn(mut coordinate: impl FnMut(usize) -> f64) -> Self {
+        coordinate(0)
+    }
+
+    #[inline(always)]
+    fn coordinates(&self) -> &[f64] {
+        std::slice::from_ref(self)
+    }
+
+    fn count(counts: &usize, _: usize) -> usize {
+        *counts
+    }
+}
+
+impl<const N: usize> Point for [f64; N] {
+    const DIMENSION: usize = N;
+    type Counts = [usize; N];
+
+    #[inline(always)]
+    fn from_fn(coordinate: impl FnMut(usize) -> f64) -> Self {
+        std::array::from_fn(coordinate)
+    }
+
+    #[inline(always)]
+    fn coordinates(&self) -> &[f64] {
+        self
+    }
+
+    fn count(counts: &[usize; N], axis: usize) -> usize {
+        counts[axis]
+    }
+}
+
+impl<const N: usize> Point for SVector<f64, N> {
+    const DIMENSION: usize = N;
+    type Counts = [usize; N];
+
+    #[inline(always)]
+    fn from_fn(coordinate: impl FnMut(usize) -> f64) -> Self {
+        <[f64; N]>::from_fn(coordinate).into()
+    }
+
+    #[inline(always)]
+    fn coordinates(&self) -> &[f64] {
+        self.as_slice()
+    }
+
+    fn count(counts: &[usize; N], axis: usize) -> usize {
+        counts[axis]
+    }
+}
+
+#[inline(always)]
+pub(crate) fn is_finite<X: Point>(x: &X) -> bool {
+    x.coordinates().iter().all(|coordinate| coordinate.is_finite())
+}
+
+/// Conversions between a state and its coordinates, for code that cannot name the state as a [`Point`].
+#[derive(Debug)]
+pub(crate) struct Coordinates<X> {
+    pub dimension: usize,
+    /// Appends the coordinates of each state.
+    pub write: fn(&[X], &mut Vec<f64>),
+    pub read: fn(&[f64]) -> X,
+}
+
+impl<X: Point> Coordinates<X> {
+    pub fn of_point() -> Self {
+        Self {
+            dimension: X::DIMENSION,
+            write: |states, out| {
+                let start = out.len();
+                out.resize(start + states.len() * X::DIMENSION, 0.0);
+                for (slot, x) in out[start..].chunks_exact_mut(X::DIMENSION).zip(states) {
+                    slot.copy_from_slice(x.coordinates());
+                }
+            },
+            read: |coordinates| X::from_fn(|axis| coordinates[axis]),
+        }
+    }
+}
+
+impl<X> Coordinates<X> {
+    pub fn of(&self, x: &X) -> Vec<f64> {
+        let mut coordinates = Vec::with_capacity(self.dimension);
+        (self.write)(std::slice::from_ref(x), &mut coordinates);
+        coordinates
+    }
+}
+
+impl<X> Clone for Coordinates<X> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<X> Copy for Coordinates<X> {}
+
+/// `count` evenly spaced numbers from `low` to `high`, both included. A single one is `low`.
+///
+/// ```
+/// assert_eq!(quantized_mdp::linspace(-1.0, 1.0, 5), [-1.0, -0.5, 0.0, 0.5, 1.0]);
+/// ```
+pub fn linspace(low: f64, high: f64, count: usize) -> Vec<f64> {
+    (0..count).map(|index| between(low, high, index, count - 1)).collect()
+}
+
+/// The point `index / parts` of the way from `low` to `high`; exact at both ends, and symmetric about 0.
+#[inline]
+pub(crate) fn between(low: f64, high: f64, index: usize, parts: usize) -> f64 {
+    match index {
+        0 => low,
+        _ if index == parts => high,
+        _ => (low * (parts - index) as f64 + high * index as f64) / parts as f64,
+    }
+}

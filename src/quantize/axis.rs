@@ -1,0 +1,219 @@
+//! One axis of a product grid.
+
+use crate::error::{at_least_one, finite, nonempty, require, same_length};
+use crate::point::between;
+use crate::{Result, memory};
+
+/// The cells along one coordinate: even, uneven, periodic or discrete.
+///
+/// A cell holds its lower edge but not its upper one. Unless the axis is periodic, the two end cells reach to
+/// infinity, and the outer edges only mark the box.
+///
+/// ```
+/// use quantized_mdp::Axis;
+///
+/// let angle = Axis::uniform(0.0, 360.0, 4)?.periodic();
+/// assert_eq!(angle.cell(-10.0), 3);
+/// let wealth = Axis::from_edges([0.0, 1.0, 10.0, 100.0])?;
+/// assert_eq!((wealth.cell(5.0), wealth.representative(1)), (1, 5.5));
+/// # Ok::<(), quantized_mdp::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Axis {
+    low: f64,
+    high: f64,
+    cells: usize,
+    /// `None` on an even axis.
+    edges: Option<Vec<f64>>,
+    /// `None` for the midpoints.
+    representatives: Option<Vec<f64>>,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Kind {
+    Line,
+    Periodic,
+    Discrete,
+}
+
+impl Axis {
+    /// `cells` equal cells on `[low, high]`, represented by their midpoints.
+    ///
+    /// # Errors
+    /// If the ends are not finite and increasing, or there are no cells, or more than `f64` can tell apart.
+    pub fn uniform(low: f64, high: f64, cells: usize) -> Result<Self> {
+        finite("the lower end of an axis", low)?;
+        require(
+            high > low && high.is_finite(),
+            "the upper end of an axis",
+            high,
+            "finite and above the lower",
+        )?;
+        memory::indexable("an axis", [at_least_one("the number of cells", cells)?])?;
+        let (width, size) = ((high - low) / cells as f64, low.abs().max(high.abs()));
+        let resolved =
+            width.is_normal() && width > 8.0 * f64::EPSILON * size && (size * cells as f64).is_finite();
+        require(resolved, "the width of a cell", width, "within the range and precision of f64")?;
+        Ok(Self { low, high, cells, edges: None, representatives: None, kind: Kind::Line })
+    }
+
+    /// The cells between these increasing edges, represented by their midpoints.
+    ///
+    /// # Errors
+    /// If there are fewer than two edges, or they are not finite and strictly increasing.
+    pub fn from_edges(edges: impl Into<Vec<f64>>) -> Result<Self> {
+        let edges = edges.into();
+        require(edges.len() >= 2, "the number of edges", edges.len() as f64, "at least 2")?;
+        increasing("an edge", &edges)?;
+        let (low, high, cells) = (edges[0], edges[edges.len() - 1], edges.len() - 1);
+        Ok(Self { low, high, cells, edges: Some(edges), representatives: None, kind: Kind::Line })
+    }
+
+    /// A coordinate that only takes these increasing values, such as a regime or a count. Each has its own
+    /// cell, and any other number belongs to the nearest.
+    ///
+    /// # Errors
+    /// If there are no values, or they are not finite and strictly increasing.
+    pub fn discrete(values: impl Into<Vec<f64>>) -> Result<Self> {
+        let values = values.into();
+        nonempty("values on a discrete axis", &values)?;
+        increasing("a value of a discrete axis", &values)?;
+        let (low, high, cells) = (values[0], values[values.len() - 1], values.len());
+        let inner = values.windows(2).map(|pair| pair[0].midpoint(pair[1]).max(pair[0].next_up()));
+        let edges = [low].into_iter().chain(inner).chain([high]).collect();
+        Ok(Self { low, high, cells, edges: Some(edges), representatives: Some(values), kind: Kind::Discrete })
+    }
+
+    /// Joins the two ends, as for an angle. A discrete axis stays as it is.
+    #[must_use]
+    pub fn periodic(mut self) -> Self {
+        if self.kind == Kind::Line {
+            self.kind = Kind::Periodic;
+        }
+        self
+    }
+
+    /// Replaces the midpoints by these representatives, one per cell.
+    ///
+    /// # Errors
+    /// If their number is wrong, or one is not finite or lies outside its cell.
+    pub fn with_representatives(mut self, representatives: impl Into<Vec<f64>>) -> Result<Self> {
+        let representatives = representatives.into();
+        same_length("representatives", self.cells, representatives.len())?;
+        for (cell, &point) in representatives.iter().enumerate() {
+            require(
+                point.is_finite() && self.cell(point) == cell,
+                "a representative",
+                point,
+                "in its own cell",
+            )?;
+        }
+        self.representatives = Some(representatives);
+        Ok(self)
+    }
+
+    /// The number of cells.
+    #[inline]
+    pub fn cell_count(&self) -> usize {
+        self.cells
+    }
+
+    /// The lower face of the box.
+    #[inline]
+    pub fn low(&self) -> f64 {
+        self.low
+    }
+
+    /// The upper face of the box.
+    #[inline]
+    pub fn high(&self) -> f64 {
+        self.high
+    }
+
+    /// Whether the ends are joined.
+    #[inline]
+    pub fn is_periodic(&self) -> bool {
+        self.kind == Kind::Periodic
+    }
+
+    /// Whether the coordinate only takes the representatives' values.
+    pub fn is_discrete(&self) -> bool {
+        self.kind == Kind::Discrete
+    }
+
+    /// The lower edge of cell `index`, or the upper face if `index` is the number of cells or more.
+    #[inline]
+    pub fn edge(&self, index: usize) -> f64 {
+        let index = index.min(self.cells);
+        self.edges
+            .as_ref()
+            .map_or_else(|| between(self.low, self.high, index, self.cells), |edges| edges[index])
+    }
+
+    /// All edges, from the lower face to the upper.
+    pub fn edges(&self) -> Vec<f64> {
+        (0..=self.cells).map(|index| self.edge(index)).collect()
+    }
+
+    /// The point that stands for a cell.
+    ///
+    /// # Panics
+    /// If there is no such cell.
+    pub fn representative(&self, cell: usize) -> f64 {
+        assert!(cell < self.cells, "cell {cell} does not exist: there are {}", self.cells);
+        match &self.representatives {
+            Some(representatives) => representatives[cell],
+            None => self.edge(cell).midpoint(self.edge(cell + 1)).min(self.edge(cell + 1).next_down()),
+        }
+    }
+
+    /// The cell that holds a finite `x`.
+    #[inline]
+    pub fn cell(&self, x: f64) -> usize {
+        let x =
+            if self.is_periodic() { self.low + (x - self.low).rem_euclid(self.high - self.low) } else { x };
+        match &self.edges {
+            Some(edges) => edges[1..self.cells].partition_point(|&edge| edge <= x),
+            None => even_cell(x - self.low, self.cells_per_unit(), (self.cells - 1) as f64),
+        }
+    }
+
+    /// Whether `x` lies in the box, faces included. A periodic axis contains every finite number.
+    #[inline]
+    pub fn contains(&self, x: f64) -> bool {
+        if self.is_periodic() { x.is_finite() } else { self.low <= x && x <= self.high }
+    }
+
+    /// The common width of the cells, if they have one.
+    pub(crate) fn even_width(&self) -> Option<f64> {
+        let width = (self.high - self.low) / self.cells as f64;
+        let rounding = 4.0 * f64::EPSILON * self.low.abs().max(self.high.abs());
+        let is_even = |edges: &Vec<f64>| {
+            let exact = |index| between(self.low, self.high, index, self.cells);
+            edges.iter().enumerate().all(|(index, edge)| (edge - exact(index)).abs() <= rounding)
+        };
+        (!self.is_discrete() && self.edges.as_ref().is_none_or(is_even)).then_some(width)
+    }
+
+    #[inline]
+    pub(super) fn cells_per_unit(&self) -> f64 {
+        self.cells as f64 / (self.high - self.low)
+    }
+}
+
+#[inline(always)]
+pub(super) fn even_cell(from_low: f64, cells_per_unit: f64, last: f64) -> usize {
+    let position = from_low * cells_per_unit;
+    // The cast takes negative positions to 0.
+    (if position < last { position } else { last }) as u32 as usize
+}
+
+fn increasing(name: &'static str, points: &[f64]) -> Result<()> {
+    finite(name, points[0])?;
+    for pair in points.windows(2) {
+        let valid = pair[1] > pair[0] && (pair[1] - points[0]).is_finite();
+        require(valid, name, pair[1], "finite and above the one before it")?;
+    }
+    Ok(())
+}

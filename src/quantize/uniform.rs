@@ -1,0 +1,94 @@
+//! Equal cells on a box.
+
+use super::axis::even_cell;
+use super::{Axis, Grid, GridQuantizer, Quantizer};
+use crate::point::is_finite;
+use crate::{Error, Point, Result};
+
+/// Equal cells on a box, represented by their midpoints. The end cells reach to infinity.
+///
+/// # Example: nearby states share a cell
+/// ```
+/// use quantized_mdp::prelude::*;
+///
+/// let line = UniformQuantizer::new(0.0, 1.0, 4)?;
+/// assert_eq!(line.bin(&0.30)?, line.bin(&0.45)?);
+/// let plane = UniformQuantizer::new([0.0, -1.0], [1.0, 1.0], [4, 2])?;
+/// assert_eq!(plane.representative(plane.bin(&[0.3, 7.0])?), [0.375, 0.5]);
+/// # Ok::<(), quantized_mdp::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct UniformQuantizer<X> {
+    grid: GridQuantizer<X>,
+    // What a lookup needs is held inline, so that it stays in registers in a learner's loop.
+    low: X,
+    high: X,
+    cells_per_unit: X,
+    last_cell: X,
+}
+
+impl<X: Point> UniformQuantizer<X> {
+    /// The box from `low` to `high`, with `cells` cells along each axis.
+    ///
+    /// # Errors
+    /// If a side of the box is empty or not finite, an axis has no cells, or there would be 2³² − 1 bins or
+    /// more.
+    pub fn new(low: X, high: X, cells: X::Counts) -> Result<Self> {
+        let axis =
+            |axis| Axis::uniform(low.coordinates()[axis], high.coordinates()[axis], X::count(&cells, axis));
+        Self::from_even_axes((0..X::DIMENSION).map(axis).collect::<Result<_>>()?)
+    }
+
+    /// The product of axes made by [`Axis::uniform`].
+    pub(crate) fn from_even_axes(axes: Vec<Axis>) -> Result<Self> {
+        let grid = GridQuantizer::new(axes)?;
+        let per_axis = |read: fn(&Axis) -> f64| X::from_fn(|axis| read(&grid.axes()[axis]));
+        Ok(Self {
+            low: per_axis(Axis::low),
+            high: per_axis(Axis::high),
+            cells_per_unit: per_axis(Axis::cells_per_unit),
+            last_cell: per_axis(|axis| (axis.cell_count() - 1) as f64),
+            grid,
+        })
+    }
+
+    /// The axes.
+    pub fn axes(&self) -> &[Axis] {
+        self.grid.axes()
+    }
+}
+
+impl<X: Point> Quantizer for UniformQuantizer<X> {
+    type State = X;
+
+    #[inline]
+    fn bin_count(&self) -> usize {
+        self.grid.bin_count()
+    }
+
+    #[inline(always)]
+    fn bin(&self, x: &X) -> Result<usize> {
+        if !is_finite(x) {
+            return Err(Error::invalid_state(&{ *x }));
+        }
+        Ok((0..X::DIMENSION).fold(0, |bin, axis| {
+            let [x, low, scale, last] =
+                [x, &self.low, &self.cells_per_unit, &self.last_cell].map(|point| point.coordinates()[axis]);
+            bin * (last as u32 as usize + 1) + even_cell(x - low, scale, last)
+        }))
+    }
+
+    fn representative(&self, bin: usize) -> X {
+        self.grid.representative(bin)
+    }
+
+    fn grid(&self) -> Option<Grid<'_, X>> {
+        self.grid.grid()
+    }
+
+    #[inline(always)]
+    fn covers(&self, x: &X) -> bool {
+        let (low, high) = (self.low.coordinates(), self.high.coordinates());
+        x.coordinates().iter().enumerate().all(|(axis, &x)| low[axis] <= x && x <= high[axis])
+    }
+}
