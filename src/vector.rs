@@ -5,7 +5,7 @@
 
 pub(crate) use fearless_simd::Simd;
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, f64x8};
+use fearless_simd::{f32x16, f64x4, f64x8};
 
 /// Evaluates an expression compiled for the best instruction set, which it gets as its named token.
 macro_rules! vectorised {
@@ -93,4 +93,71 @@ fn blend_blocks<S: Simd, T: Real, const VECTORS: usize>(
             sum.store_slice(slot);
         }
     }
+}
+
+/// Four consecutive entries, the unit in which short runs are stored.
+pub(crate) type Quad = [f64; 4];
+
+/// `Σₖ quads[k]·values[starts[k]..][..4]`.
+#[inline(always)]
+pub(crate) fn dot_quads<S: Simd>(simd: S, quads: &[Quad], starts: &[u32], values: &[f64]) -> f64 {
+    let mut sums = [f64x4::splat(simd, 0.0); 4];
+    let (groups, rest) = quads.as_chunks::<4>();
+    let (group_starts, rest_starts) = starts[..quads.len()].as_chunks::<4>();
+    for (quads, starts) in groups.iter().zip(group_starts) {
+        for lane in 0..4 {
+            sums[lane] += quad_product(simd, &quads[lane], starts[lane], values);
+        }
+    }
+    for (quad, &start) in rest.iter().zip(rest_starts) {
+        sums[0] += quad_product(simd, quad, start, values);
+    }
+    ((sums[0] + sums[1]) + (sums[2] + sums[3])).reduce_sum()
+}
+
+#[inline(always)]
+fn quad_product<S: Simd>(simd: S, quad: &Quad, start: u32, values: &[f64]) -> f64x4<S> {
+    let start = start as usize;
+    f64x4::from_slice(simd, quad) * f64x4::from_slice(simd, &values[start..start + 4])
+}
+
+/// `out[k] += weight·quads[k]`.
+#[inline(always)]
+pub(crate) fn add_quads<S: Simd>(simd: S, weight: f64, quads: &[Quad], out: &mut [Quad]) {
+    let weight = f64x4::splat(simd, weight);
+    for (slot, quad) in out.iter_mut().zip(quads) {
+        (f64x4::from_slice(simd, slot) + weight * f64x4::from_slice(simd, quad)).store_slice(slot);
+    }
+}
+
+/// `Σ term(a[i])`.
+#[inline(always)]
+pub(crate) fn sum_by(a: &[f64], term: impl Fn(f64) -> f64) -> f64 {
+    let (blocks, rest) = a.as_chunks::<8>();
+    let mut sums = [0.0; 8];
+    for block in blocks {
+        for (sum, &entry) in sums.iter_mut().zip(block) {
+            *sum += term(entry);
+        }
+    }
+    rest.iter().fold(sums.iter().sum(), |sum, &entry| sum + term(entry))
+}
+
+/// The least and the greatest entry. Both are NaN if an entry is not finite.
+#[inline(always)]
+pub(crate) fn extremes<S: Simd>(simd: S, a: &[f64]) -> (f64, f64) {
+    let (blocks, rest) = a.as_chunks::<8>();
+    let zero = f64x8::splat(simd, 0.0);
+    let (mut low, mut high) = (f64x8::splat(simd, f64::INFINITY), f64x8::splat(simd, f64::NEG_INFINITY));
+    // `min` and `max` drop a NaN, but a sum of products with zero keeps it.
+    let mut poison = zero;
+    for block in blocks {
+        let lanes = f64x8::from_slice(simd, block);
+        (low, high, poison) = (low.min(lanes), high.max(lanes), poison + lanes * zero);
+    }
+    let (mut low, mut high, mut poison) = (low.reduce_min(), high.reduce_max(), poison.reduce_sum());
+    for &entry in rest {
+        (low, high, poison) = (low.min(entry), high.max(entry), poison + entry * 0.0);
+    }
+    (low + poison, high + poison)
 }

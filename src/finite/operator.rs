@@ -19,6 +19,11 @@ pub(crate) trait Operator: Send + Sync {
     /// Appends the successors of an existing pair and their probabilities, in any order, perhaps repeated.
     fn row(&self, state: usize, action: usize, entries: &mut Vec<(u32, f64)>);
 
+    /// The actions that a state has, in increasing order.
+    fn actions(&self, state: usize) -> Vec<usize> {
+        (0..self.action_count()).filter(|&action| self.cost(state, action).is_some()).collect()
+    }
+
     /// Prepares for sweeps. The sweeper owns whatever scratch space they need.
     fn sweeper(&self) -> Box<dyn Sweeper + '_>;
 }
@@ -42,4 +47,34 @@ pub(crate) trait Sweeper: Send {
 
     /// Roughly the multiply-adds in one call of [`Self::expect`].
     fn work(&self) -> usize;
+
+    /// A bound on the rounding error of one expectation, in unit roundoffs times the largest value.
+    ///
+    /// That is the most roundings that any one term passes through, those in its weight included. `None`
+    /// says that no row takes more than twice the average [`Self::work`].
+    fn roundings(&self) -> Option<usize> {
+        None
+    }
+}
+
+/// [`Sweeper::roundings`], with the default filled in from the rows of `policy`.
+pub(super) fn roundings(sweeper: &mut dyn Sweeper, policy: &[u32]) -> usize {
+    sweeper.roundings().unwrap_or_else(|| {
+        sweeper.select(policy);
+        2 * sweeper.work().div_ceil(policy.len()) + 16
+    })
+}
+
+/// Sorts a row by successor, adds up repeats and drops zeros.
+pub(super) fn tidy(entries: &mut Vec<(u32, f64)>) {
+    if !entries.is_sorted_by(|a, b| a.0 < b.0) {
+        entries.sort_by_key(|entry| entry.0);
+        entries.dedup_by(|repeat, kept| {
+            if repeat.0 == kept.0 {
+                kept.1 += repeat.1;
+            }
+            repeat.0 == kept.0
+        });
+    }
+    entries.retain(|entry| entry.1 != 0.0);
 }

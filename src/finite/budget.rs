@@ -1,0 +1,47 @@
+//! Counts the sweeps of one solve, and says when it must end.
+
+use super::operator::Operator;
+use super::solver::Solver;
+use crate::error::Error;
+use crate::progress::{Observer, Task};
+
+pub(super) struct Budget<'a> {
+    observer: &'a Observer,
+    limit: usize,
+    pub sweeps: usize,
+    /// The number of sweeps in all, if it is known.
+    pub total: Option<u64>,
+    /// The latest error bound, for the observer.
+    pub bound: Option<f64>,
+    pub stopped: bool,
+}
+
+impl<'a> Budget<'a> {
+    pub fn new(solver: &'a Solver, operator: &dyn Operator) -> Self {
+        // Small models may take many sweeps, since they are quick.
+        let default = (2_000_000_000 / (operator.state_count() + 20)).max(100_000);
+        let limit = solver.max_sweeps.unwrap_or(default);
+        Self { observer: &solver.observer, limit, sweeps: 0, total: None, bound: None, stopped: false }
+    }
+
+    /// Counts a sweep and reports it.
+    pub fn spend(&mut self) {
+        self.sweeps += 1;
+        self.stopped = self.stopped
+            || self.observer.should_stop(Task::Solving, self.sweeps as u64, self.total, self.bound);
+    }
+
+    /// Whether `sweeps` more may be taken.
+    pub fn allows(&self, sweeps: usize) -> bool {
+        !self.stopped && sweeps <= self.limit.saturating_sub(self.sweeps)
+    }
+
+    /// The error for an iteration that ran out of sweeps, or else out of precision.
+    pub fn not_converged(&self, bound: f64, tolerance: f64, out_of_precision: bool) -> Error {
+        let remedy = match out_of_precision {
+            true => "rounding allows no better, so loosen the tolerance or leave it unset",
+            false => "raise `max_sweeps`, loosen the tolerance, or use the default method",
+        };
+        Error::NotConverged { sweeps: self.sweeps, bound, tolerance, remedy }
+    }
+}

@@ -1,0 +1,50 @@
+//! The range of a vector, on which every stopping rule rests.
+
+use crate::error::{Error, Result};
+use crate::vector::{extremes, vectorised};
+
+/// The relative error of one rounding.
+pub(super) const ROUNDOFF: f64 = f64::EPSILON / 2.0;
+
+/// The least and the greatest entry of a vector.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Interval {
+    pub low: f64,
+    pub high: f64,
+}
+
+impl Interval {
+    /// Both ends are NaN if an entry is not finite.
+    pub fn of(entries: &[f64]) -> Self {
+        let (low, high) = vectorised!(simd => extremes(simd, entries));
+        Self { low, high }
+    }
+
+    pub fn finite(self) -> Result<Self> {
+        if self.width().is_finite() { Ok(self) } else { Err(Error::Overflow { what: "the values" }) }
+    }
+
+    pub fn width(self) -> f64 {
+        self.high - self.low
+    }
+
+    pub fn middle(self) -> f64 {
+        self.low + self.width() / 2.0
+    }
+
+    /// The largest distance from `point`.
+    pub fn reach_from(self, point: f64) -> f64 {
+        (self.high - point).max(point - self.low)
+    }
+
+    pub fn magnitude(self) -> f64 {
+        self.reach_from(0.0)
+    }
+}
+
+/// How far a computed sweep from values of size `before` to values of size `after` can be from the exact one.
+pub(super) fn sweep_rounding(roundings: usize, before: f64, after: f64) -> f64 {
+    // Products that underflow are off by an absolute amount.
+    let underflow = if before > 0.0 { roundings as f64 * f64::from_bits(1) } else { 0.0 };
+    ROUNDOFF * (roundings + 3) as f64 * before + 3.0 * ROUNDOFF * after + underflow
+}

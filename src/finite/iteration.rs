@@ -1,0 +1,223 @@
+//! The one loop behind every method for an infinite horizon.
+//!
+//! Each round sweeps over all actions, which gives the greedy policy and a bound, then corrects the values
+//! towards those of that policy. Unless the process can end, values are kept relative to the least of them,
+//! so that rounding scales with their differences and not with `cost / (1 − β)`.
+
+use super::budget::Budget;
+use super::interval::{Interval, ROUNDOFF, sweep_rounding};
+use super::linear::{Equations, Goal, Side};
+use super::model::widen;
+use super::operator::{Operator, roundings};
+use super::solution::{Kind, Solution};
+use super::solver::{Method, Solver};
+use super::unequal_gains;
+use crate::error::{Error, Result};
+
+/// What one sweep proves.
+#[derive(Clone, Copy)]
+struct Estimate {
+    /// The range of the residual `Tv − v`.
+    residual: Interval,
+    /// The constant that the residual is taken to be tending to.
+    level: f64,
+    /// The worst case of rounding in each residual.
+    rounding: f64,
+    /// What an error in the residual is multiplied by in the result.
+    leverage: f64,
+    bound: f64,
+    /// The size of the result, which the tolerance is relative to.
+    scale: f64,
+}
+
+impl Estimate {
+    fn distance(&self) -> f64 {
+        self.residual.reach_from(self.level)
+    }
+}
+
+struct Iteration<'a> {
+    equations: Equations<'a>,
+    budget: Budget<'a>,
+    /// One for average cost.
+    discount: f64,
+    can_end: bool,
+    roundings: Option<usize>,
+    values: Vec<f64>,
+    next: Vec<f64>,
+    residual: Vec<f64>,
+    policy: Vec<u32>,
+}
+
+pub(super) fn solve(
+    solver: &Solver,
+    operator: &dyn Operator,
+    discount: f64,
+    start: Option<&[f64]>,
+) -> Result<Solution> {
+    let (states, can_end, is_average) = (operator.state_count(), operator.can_end(), discount == 1.0);
+    if is_average && can_end {
+        return Err(Error::Unsupported {
+            method: "average cost",
+            case: "a process that can end",
+            remedy: "use a discount near 1 for its total cost, or a finite horizon",
+        });
+    }
+    let side = if can_end { Side::Values } else { Side::RelativeValues };
+    let mut iteration = Iteration {
+        equations: Equations::new(solver, operator, discount, side)?,
+        budget: Budget::new(solver, operator),
+        discount,
+        can_end,
+        roundings: None,
+        values: start.map_or_else(|| vec![0.0; states], <[f64]>::to_vec),
+        next: vec![0.0; states],
+        residual: vec![0.0; states],
+        policy: vec![0; states],
+    };
+    let tolerance = solver.relative_tolerance();
+    let mut pace = Pace::new(solver.method);
+    let mut rounds_in_the_noise = 0;
+    for round in 1_u64.. {
+        let mut estimate = iteration.improve()?;
+        let mut allowed = tolerance * estimate.scale;
+        if estimate.bound <= allowed {
+            return iteration.finish(estimate, false);
+        }
+        rounds_in_the_noise += usize::from(estimate.distance() <= 2.0 * estimate.rounding);
+        let out_of_precision = rounds_in_the_noise >= 3 || estimate.distance() <= estimate.rounding / 8.0;
+        let is_last = out_of_precision || !iteration.budget.allows(1);
+        if is_average && (is_last || (round >= 4 && round.is_power_of_two() && pace.is_stuck(&estimate))) {
+            unequal_gains::check(operator, &iteration.policy, &iteration.residual, estimate.rounding)?;
+        }
+        if is_last {
+            if is_average && out_of_precision {
+                allowed = allowed.max(tolerance * Interval::of(&iteration.values).magnitude());
+            } else if can_end && out_of_precision {
+                estimate.bound = estimate.bound.min(iteration.bound_by_lifetime(&estimate));
+            }
+            let is_met = estimate.bound <= allowed;
+            if is_met || iteration.budget.stopped || solver.accepts_a_miss(out_of_precision) {
+                let stopped = iteration.budget.stopped && !is_met;
+                return iteration.finish(estimate, stopped);
+            }
+            return Err(iteration.budget.not_converged(estimate.bound, allowed, out_of_precision));
+        }
+        let enough = (0.7 * allowed / estimate.leverage - estimate.rounding).max(estimate.rounding / 16.0);
+        let goal = pace.goal(&estimate, enough);
+        let Iteration { equations, budget, values, residual, next, policy, .. } = &mut iteration;
+        pace.reached = equations.correct(policy, values, residual, next, goal, budget);
+    }
+    unreachable!("the budget of sweeps is finite")
+}
+
+impl Iteration<'_> {
+    fn improve(&mut self) -> Result<Estimate> {
+        let range = Interval::of(&self.values).finite()?;
+        let (mut size, mut anchor) = (range.magnitude(), None);
+        if !self.can_end {
+            anchor = self.values.iter().position(|&value| value == range.low);
+            self.values.iter_mut().for_each(|value| *value -= range.low);
+            size = range.width();
+        }
+        let sweeper = self.equations.sweeper();
+        sweeper.improve(&self.values, self.discount, &mut self.next, &mut self.policy);
+        let roundings = *self.roundings.get_or_insert_with(|| roundings(sweeper, &self.policy));
+        for ((slot, next), value) in self.residual.iter_mut().zip(&self.next).zip(&self.values) {
+            *slot = next - value;
+        }
+        let (next, residual) = (Interval::of(&self.next).finite()?, Interval::of(&self.residual).finite()?);
+        // The cheapest state is where the process tends to stay, and where rounding is least.
+        let level = anchor.map_or(0.0, |state| self.residual[state]);
+        let rounding = sweep_rounding(roundings, size, next.magnitude());
+        let (leverage, scale, unlevered) = if self.discount == 1.0 {
+            (1.0, level.abs(), 0.0)
+        } else {
+            let leverage = self.discount / (1.0 - self.discount);
+            let shift = leverage * level;
+            let scale = Interval { low: next.low + shift, high: next.high + shift }.finite()?.magnitude();
+            (leverage, scale, rounding + 4.0 * ROUNDOFF * shift.abs() + ROUNDOFF * scale)
+        };
+        let bound = (leverage * (residual.reach_from(level) + rounding) + unlevered) * (1.0 + 8.0 * ROUNDOFF);
+        self.budget.bound = Some(bound);
+        self.budget.spend();
+        Ok(Estimate { residual, level, rounding, leverage, bound, scale })
+    }
+
+    /// A bound that grows with the expected lifetime w of a process that ends, in place of `1/(1 − β)`.
+    ///
+    /// If `Tu ≥ u` for `u = v − δw`, and the greedy policy's own step lowers `v + δw`, then the optimal values
+    /// and those of the policy lie between the two.
+    fn bound_by_lifetime(&mut self, estimate: &Estimate) -> f64 {
+        let states = self.values.len();
+        let (mut lifetime, mut trial, mut image) = (vec![0.0; states], vec![1.0; states], vec![0.0; states]);
+        let goal = Goal { distance: 0.01, sweeps: 10_000 };
+        self.equations.correct(&self.policy, &mut lifetime, &mut trial, &mut image, goal, &mut self.budget);
+        let longest = Interval::of(&lifetime).magnitude();
+        let step = 2.0 * (estimate.distance() + 3.0 * estimate.rounding);
+        let size = estimate.scale + step * longest;
+        let rounding = sweep_rounding(self.roundings.unwrap_or(0), size, size);
+
+        let sweeper = self.equations.sweeper();
+        sweeper.select(&self.policy);
+        sweeper.expect(&lifetime, &mut image);
+        let least_fall = 0.5 + sweep_rounding(self.roundings.unwrap_or(0), longest, longest);
+        let falls = lifetime.iter().zip(&image).all(|(now, later)| now - self.discount * later >= least_fall);
+
+        for ((slot, value), life) in trial.iter_mut().zip(&self.values).zip(&lifetime) {
+            *slot = value - step * life;
+        }
+        sweeper.improve(&trial, self.discount, &mut image, &mut vec![0; states]);
+        let rises = image.iter().zip(&trial).all(|(after, before)| after - before >= rounding);
+        if falls && rises { step * longest + estimate.distance() + rounding } else { f64::INFINITY }
+    }
+
+    fn finish(self, estimate: Estimate, stopped: bool) -> Result<Solution> {
+        let Self { mut next, values, policy, budget, discount, equations, .. } = self;
+        drop(equations);
+        let kind = if discount == 1.0 {
+            next.fill(estimate.level);
+            Kind::Average { bias: values }
+        } else {
+            next.iter_mut().for_each(|value| *value += estimate.leverage * estimate.level);
+            Kind::Discounted
+        };
+        let (states, error_bound, sweeps) = (next.len(), estimate.bound, budget.sweeps);
+        Ok(Solution { states, values: next, policy: widen(&policy), kind, error_bound, sweeps, stopped })
+    }
+}
+
+/// Decides how well each greedy policy is evaluated: roughly while policies still change, then closely.
+struct Pace {
+    method: Method,
+    /// The share of the residual that an evaluation may leave.
+    share: f64,
+    sweeps: f64,
+    /// The residual before and after the latest evaluation.
+    previous: f64,
+    reached: f64,
+}
+
+impl Pace {
+    fn new(method: Method) -> Self {
+        Self { method, share: 0.1, sweeps: 8.0, previous: f64::INFINITY, reached: 0.0 }
+    }
+
+    fn is_stuck(&self, estimate: &Estimate) -> bool {
+        estimate.distance() > 0.7 * self.previous
+    }
+
+    fn goal(&mut self, estimate: &Estimate, enough: f64) -> Goal {
+        let distance = estimate.distance();
+        let policy_has_settled = distance <= 2.0 * self.reached;
+        self.share = if policy_has_settled { (self.share / 10.0).max(1e-4) } else { 0.03 };
+        self.sweeps = (self.sweeps * if policy_has_settled { 1.5 } else { 1.1 }).min(1e4);
+        self.previous = distance;
+        let enough = enough.min(distance / 2.0);
+        match self.method {
+            Method::ValueIteration => Goal { distance: enough, sweeps: 0 },
+            Method::PolicyIteration => Goal { distance: enough, sweeps: 10_000 },
+            _ => Goal { distance: enough.max(self.share * distance), sweeps: self.sweeps as usize },
+        }
+    }
+}

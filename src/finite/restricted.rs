@@ -1,0 +1,80 @@
+//! A model with one action in each state, so that every solver also evaluates a policy.
+
+use super::operator::{Operator, Sweeper};
+
+pub(super) struct Restricted<'a> {
+    pub model: &'a dyn Operator,
+    pub policy: Vec<u32>,
+}
+
+impl Operator for Restricted<'_> {
+    fn state_count(&self) -> usize {
+        self.model.state_count()
+    }
+
+    fn action_count(&self) -> usize {
+        self.model.action_count()
+    }
+
+    fn can_end(&self) -> bool {
+        self.model.can_end()
+    }
+
+    fn cost(&self, state: usize, action: usize) -> Option<f64> {
+        self.model.cost(state, action).filter(|_| self.policy[state] as usize == action)
+    }
+
+    fn row(&self, state: usize, action: usize, entries: &mut Vec<(u32, f64)>) {
+        self.model.row(state, action, entries);
+    }
+
+    fn actions(&self, state: usize) -> Vec<usize> {
+        vec![self.policy[state] as usize]
+    }
+
+    fn sweeper(&self) -> Box<dyn Sweeper + '_> {
+        let mut inner = self.model.sweeper();
+        inner.select(&self.policy);
+        let cost = |(state, &action): (usize, &u32)| self.model.cost(state, action as usize);
+        let costs = self.policy.iter().enumerate().filter_map(cost).collect();
+        Box::new(RestrictedSweeper { inner, policy: &self.policy, costs })
+    }
+}
+
+struct RestrictedSweeper<'a> {
+    inner: Box<dyn Sweeper + 'a>,
+    policy: &'a [u32],
+    costs: Vec<f64>,
+}
+
+impl Sweeper for RestrictedSweeper<'_> {
+    fn improve(&mut self, values: &[f64], discount: f64, next: &mut [f64], policy: &mut [u32]) {
+        self.inner.expect(values, next);
+        for (slot, cost) in next.iter_mut().zip(&self.costs) {
+            *slot = cost + discount * *slot;
+        }
+        policy.copy_from_slice(self.policy);
+    }
+
+    fn select(&mut self, _: &[u32]) {}
+
+    fn expect(&mut self, values: &[f64], out: &mut [f64]) {
+        self.inner.expect(values, out);
+    }
+
+    fn push_forward(&mut self, mass: &[f64], out: &mut [f64]) {
+        self.inner.push_forward(mass, out);
+    }
+
+    fn bandwidth(&self) -> (usize, usize) {
+        self.inner.bandwidth()
+    }
+
+    fn work(&self) -> usize {
+        self.inner.work()
+    }
+
+    fn roundings(&self) -> Option<usize> {
+        self.inner.roundings()
+    }
+}

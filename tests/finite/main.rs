@@ -1,0 +1,4 @@
+//! Finite models and their solvers.
+
+mod models;
+mod textbook;
