@@ -1,9 +1,10 @@
 //! The crate's one random generator.
 
+mod ziggurat;
+
 use std::convert::Infallible;
 
 use rand::{Rng, RngExt, SeedableRng, TryRng};
-use rand_distr::StandardNormal;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 /// A seeded stream of random numbers. It is a [`rand::Rng`], so any `rand_distr` law samples from it.
@@ -19,14 +20,14 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Stream {
     generator: Xoshiro256PlusPlus,
-    /// The sign bit, if normal draws are negated.
-    mirror: u64,
+    /// −1 if normal draws are negated, and otherwise 1.
+    sign: f64,
 }
 
 impl Stream {
     /// The stream of a seed.
     pub fn new(seed: u64) -> Self {
-        Self { generator: Xoshiro256PlusPlus::seed_from_u64(seed), mirror: 0 }
+        Self { generator: Xoshiro256PlusPlus::seed_from_u64(seed), sign: 1.0 }
     }
 
     /// The stream of one item of work, independent of those of other items and other seeds.
@@ -38,8 +39,9 @@ impl Stream {
     /// A standard normal draw.
     #[inline(always)]
     pub fn normal(&mut self) -> f64 {
-        let draw: f64 = self.generator.sample(StandardNormal);
-        f64::from_bits(draw.to_bits() ^ self.mirror)
+        let word = self.next_u64();
+        let (point, is_certain) = ziggurat::propose(word);
+        self.sign * if is_certain { point } else { ziggurat::settle(word, self.next_u64()) }
     }
 
     /// A uniform draw from [0, 1).
@@ -48,9 +50,14 @@ impl Stream {
         self.generator.random()
     }
 
+    /// An exponential draw of mean 1.
+    pub(crate) fn exponential(&mut self) -> f64 {
+        -(-self.uniform()).ln_1p()
+    }
+
     /// The antithetic twin of this stream: the same draws, with the normal ones negated.
     pub(crate) fn mirrored(&self) -> Self {
-        Self { generator: self.generator.clone(), mirror: self.mirror ^ (1 << 63) }
+        Self { generator: self.generator.clone(), sign: -self.sign }
     }
 }
 
