@@ -59,6 +59,32 @@ pub trait Kernel: Sync {
     fn advance(&self, x: &Self::State, u: &Self::Action, rng: &mut Stream) -> Result<Outcome<Self::State>> {
         Ok(Outcome { next: self.sample(x, u, rng)?, cost: 0.0, exit_cost: None })
     }
+
+    /// The exit cost, if `x` is a state where this kernel has already ended the process, as on an absorbing
+    /// wall.
+    fn absorption_cost(&self, _x: &Self::State) -> Option<f64> {
+        None
+    }
+
+    /// The number of equal parts in which a step is simulated.
+    fn substep_count(&self) -> usize {
+        1
+    }
+
+    /// Draws as [`advance`](Self::advance) does, and shows `visit` the state at the start of each substep.
+    ///
+    /// # Errors
+    /// As for [`sample`](Self::sample).
+    fn advance_visiting(
+        &self,
+        x: &Self::State,
+        u: &Self::Action,
+        rng: &mut Stream,
+        visit: &mut dyn FnMut(&Self::State),
+    ) -> Result<Outcome<Self::State>> {
+        visit(x);
+        self.advance(x, u, rng)
+    }
 }
 
 /// One draw from a [`Kernel`], with the costs that only the kernel can know.
@@ -92,5 +118,24 @@ impl<K: Kernel + ?Sized> Kernel for &K {
     #[inline(always)]
     fn advance(&self, x: &K::State, u: &K::Action, rng: &mut Stream) -> Result<Outcome<K::State>> {
         (**self).advance(x, u, rng)
+    }
+
+    fn absorption_cost(&self, x: &K::State) -> Option<f64> {
+        (**self).absorption_cost(x)
+    }
+
+    fn substep_count(&self) -> usize {
+        (**self).substep_count()
+    }
+
+    #[inline(always)]
+    fn advance_visiting(
+        &self,
+        x: &K::State,
+        u: &K::Action,
+        rng: &mut Stream,
+        visit: &mut dyn FnMut(&K::State),
+    ) -> Result<Outcome<K::State>> {
+        (**self).advance_visiting(x, u, rng, visit)
     }
 }

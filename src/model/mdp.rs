@@ -1,5 +1,7 @@
 //! The [`Mdp`] trait.
 
+use std::fmt::Debug;
+
 use super::{Kernel, Outcome};
 use crate::{Error, Objective, Result, Stream};
 
@@ -60,19 +62,12 @@ pub trait Mdp: Kernel {
     /// If the kernel fails, or the cost is not finite.
     #[inline(always)]
     fn step(&self, x: &Self::State, u: &Self::Action, rng: &mut Stream) -> Result<Step<Self::State>> {
-        let mut step = Step { cost: self.cost(x, u), next: None };
-        if !self.stops(x, u) {
-            let Outcome { next, cost, exit_cost } = self.advance(x, u, rng)?;
-            step.cost += cost;
-            if let Some(transition_cost) = self.transition_cost() {
-                step.cost += transition_cost(x, u, &next);
-            }
-            match exit_cost.or_else(|| self.exit_cost()?(&next)) {
-                Some(exit_cost) => step.cost += self.objective().discount() * exit_cost,
-                None => step.next = Some(next),
-            }
+        let cost = self.cost(x, u);
+        if self.stops(x, u) {
+            return Step { cost, next: None }.checked(x, u);
         }
-        if step.cost.is_finite() { Ok(step) } else { Err(Error::not_finite("cost", step.cost, x, u)) }
+        let outcome = self.advance(x, u, rng)?;
+        Step::settle(self, x, u, cost, outcome)
     }
 }
 
@@ -83,6 +78,30 @@ pub struct Step<X> {
     pub cost: f64,
     /// The next state, or `None` if the process ended.
     pub next: Option<X>,
+}
+
+impl<X: Debug> Step<X> {
+    /// Adds to the stage's `cost` all that is paid for the kernel's `outcome`.
+    #[inline(always)]
+    pub(crate) fn settle<M>(mdp: &M, x: &X, u: &M::Action, cost: f64, outcome: Outcome<X>) -> Result<Self>
+    where
+        M: Mdp<State = X> + ?Sized,
+    {
+        let mut step = Self { cost: cost + outcome.cost, next: None };
+        if let Some(transition_cost) = mdp.transition_cost() {
+            step.cost += transition_cost(x, u, &outcome.next);
+        }
+        match outcome.exit_cost.or_else(|| mdp.exit_cost()?(&outcome.next)) {
+            Some(exit_cost) => step.cost += mdp.objective().discount() * exit_cost,
+            None => step.next = Some(outcome.next),
+        }
+        step.checked(x, u)
+    }
+
+    #[inline(always)]
+    fn checked(self, x: &X, u: &impl Debug) -> Result<Self> {
+        if self.cost.is_finite() { Ok(self) } else { Err(Error::not_finite("cost", self.cost, x, u)) }
+    }
 }
 
 impl<M: Mdp + ?Sized> Mdp for &M {

@@ -122,6 +122,25 @@ impl<K: Kernel, C: Sync> Kernel for Problem<'_, K, C> {
     fn advance(&self, x: &K::State, u: &K::Action, rng: &mut Stream) -> Result<Outcome<K::State>> {
         self.kernel.advance(x, u, rng)
     }
+
+    fn absorption_cost(&self, x: &K::State) -> Option<f64> {
+        self.kernel.absorption_cost(x)
+    }
+
+    fn substep_count(&self) -> usize {
+        self.kernel.substep_count()
+    }
+
+    #[inline(always)]
+    fn advance_visiting(
+        &self,
+        x: &K::State,
+        u: &K::Action,
+        rng: &mut Stream,
+        visit: &mut dyn FnMut(&K::State),
+    ) -> Result<Outcome<K::State>> {
+        self.kernel.advance_visiting(x, u, rng, visit)
+    }
 }
 
 impl<K: Kernel, C: Fn(K::State, K::Action) -> f64 + Sync> Mdp for Problem<'_, K, C> {

@@ -1,7 +1,16 @@
 //! Policies, and their simulation on the true model.
 
+mod estimate;
+mod monte_carlo;
+mod occupation;
+mod path_cost;
+mod random;
 mod rule;
 mod table;
+mod walker;
 
+pub use estimate::{Comparison, SimulatedCost};
+pub use monte_carlo::{MonteCarlo, Trajectory};
+pub use random::RandomPolicy;
 pub use rule::{Policy, Situation};
 pub use table::QTable;

@@ -1,0 +1,78 @@
+//! What a simulation reports.
+
+use crate::{Error, Result};
+
+/// A mean cost over independent paths. Its error is statistical: the truth lies within two
+/// [standard errors](Self::std_error) about 95 times in 100.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct SimulatedCost {
+    mean: f64,
+    std_error: f64,
+    paths: usize,
+    was_stopped: bool,
+}
+
+impl SimulatedCost {
+    /// The estimate.
+    pub fn mean(&self) -> f64 {
+        self.mean
+    }
+
+    /// The standard deviation of the estimate.
+    pub fn std_error(&self) -> f64 {
+        self.std_error
+    }
+
+    /// The number of paths behind it.
+    pub fn paths(&self) -> usize {
+        self.paths
+    }
+
+    /// Whether the observer stopped the simulation before all paths were run.
+    pub fn was_stopped(&self) -> bool {
+        self.was_stopped
+    }
+}
+
+/// Two policies run on the same random numbers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// The cost of the first policy.
+    pub first: SimulatedCost,
+    /// The cost of the second policy.
+    pub second: SimulatedCost,
+    /// The first cost minus the second. The luck that they share cancels, so its standard error is usually
+    /// far smaller than theirs.
+    pub difference: SimulatedCost,
+}
+
+/// A running mean and spread, by Welford's update, which no offset in the costs can spoil.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Tally {
+    count: usize,
+    pub mean: f64,
+    /// The root of the sum of squared deviations, which neither overflows nor underflows.
+    spread: f64,
+}
+
+impl Tally {
+    pub fn add(&mut self, value: f64) {
+        self.count += 1;
+        let (deviation, share) = (value - self.mean, 1.0 / self.count as f64);
+        self.mean += deviation * share;
+        self.spread = self.spread.hypot(deviation * (1.0 - share).sqrt());
+    }
+
+    pub fn std_error(&self) -> f64 {
+        self.spread / (self.count as f64 * (self.count as f64 - 1.0)).sqrt()
+    }
+
+    pub fn finish(&self, was_stopped: bool) -> Result<SimulatedCost> {
+        let (mean, std_error) = (self.mean, self.std_error());
+        if !(mean.is_finite() && std_error.is_finite()) {
+            return Err(Error::Overflow { what: "the simulated cost" });
+        }
+        Ok(SimulatedCost { mean, std_error, paths: self.count, was_stopped })
+    }
+}

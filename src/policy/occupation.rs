@@ -1,0 +1,96 @@
+//! Where a controlled process spends its time.
+
+use rand::RngExt;
+use rayon::prelude::*;
+
+use super::path_cost::{endless, lifetime, step_limit};
+use super::walker::cost_if_ended;
+use super::{MonteCarlo, Policy};
+use crate::error::at_least_one;
+use crate::{Error, Mdp, Objective, Result, Task, memory};
+
+const PATHS_PER_ROUND: usize = 1 << 12;
+
+impl<M: Mdp> MonteCarlo<M> {
+    /// About `count` equally weighted states at which `policy` has to act; none if `start` is terminal.
+    ///
+    /// They follow the discounted occupation measure `∝ Σ βᵗ P(Xₜ ∈ ·)` from `start`, within the horizon if
+    /// there is one, or the invariant measure for average cost. States of one path are not independent; long
+    /// paths are thinned, so that the samples come from at least as many paths as this simulation has.
+    ///
+    /// ```
+    /// use quantized_mdp::prelude::*;
+    ///
+    /// let kernel = AdditiveNoise::gaussian(|x: f64, u: f64| x + u, 0.0)?;
+    /// let mdp = Problem::new(kernel, |x: f64, _: f64| x, vec![1.0], Objective::Discounted(0.5))?;
+    /// let states = MonteCarlo::new(&mdp).occupation(&|_: f64| 1.0, &0.0, 4000)?;
+    /// let at_start = states.iter().filter(|&&x| x == 0.0).count() as f64 / states.len() as f64;
+    /// assert!((at_start - 0.5).abs() < 0.05);
+    /// # Ok::<(), quantized_mdp::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If `count` is zero or too large, the observer stops the work, or as for [`evaluate`](Self::evaluate).
+    pub fn occupation<P>(&self, policy: &P, start: &M::State, count: usize) -> Result<Vec<M::State>>
+    where
+        P: Policy<M::State, Action = M::Action>,
+    {
+        let objective = self.objective()?;
+        let size = size_of::<M::State>().max(1);
+        memory::check(
+            "the samples",
+            &[at_least_one("the number of samples", count)?, size],
+            memory::DEFAULT_LIMIT,
+        )?;
+        if cost_if_ended(&self.mdp, start)?.is_some() {
+            return Ok(Vec::new());
+        }
+        let burn_in = if objective == Objective::Average { self.run_one(policy, start)?.burn_in } else { 0 };
+        // Shows `keep` every `stride`-th state of a path, and gives the number of states that count.
+        let walk = |path: usize, stride: usize, keep: &mut dyn FnMut(&M::State)| {
+            let mut walker = self.walker(policy, start, path);
+            let life = lifetime(objective.discount(), &mut walker.estimator);
+            let (end, limit) = match objective {
+                Objective::Average => (2 * burn_in, usize::MAX),
+                _ => (life.min(objective.stages().unwrap_or(life)), step_limit(objective)),
+            };
+            let mut next_kept = burn_in + walker.estimator.random_range(0..stride);
+            loop {
+                let stage = walker.stage;
+                if stage == next_kept {
+                    keep(&walker.state);
+                    next_kept += stride;
+                }
+                if stage + 1 == end || !walker.step()?.2 {
+                    return Ok((stage + 1).saturating_sub(burn_in));
+                }
+                if stage == limit {
+                    return Err(endless(objective));
+                }
+            }
+        };
+        let pilots = self.paths.min(256);
+        let lengths: Vec<Result<usize>> =
+            (0..pilots).into_par_iter().map(|path| walk(path, 1, &mut |_| {})).collect();
+        let length = (lengths.into_iter().sum::<Result<usize>>()? as f64 / pilots as f64).max(1.0);
+        let stride = (self.paths as f64 * length / count as f64).ceil() as usize;
+        let paths = (count as f64 * stride as f64 / length).ceil() as usize;
+
+        let mut states = Vec::with_capacity(count);
+        for first in (0..paths).step_by(PATHS_PER_ROUND) {
+            let round = first..paths.min(first + PATHS_PER_ROUND);
+            let done = round.end as u64;
+            let sample = |path| {
+                let mut kept = Vec::new();
+                walk(path, stride, &mut |x| kept.push(x.clone())).map(|_| kept)
+            };
+            for kept in round.into_par_iter().map(sample).collect::<Vec<_>>() {
+                states.extend(kept?);
+            }
+            if self.observer.should_stop(Task::Simulating, done, Some(paths as u64), None) {
+                return Err(Error::Stopped { task: "sampling an occupation measure" });
+            }
+        }
+        Ok(states)
+    }
+}

@@ -1,0 +1,114 @@
+//! One path of a model under a policy.
+
+use rand::Rng;
+
+use super::{Policy, Situation};
+use crate::{Error, Mdp, Result, Step, Stream};
+
+/// A path that has not ended. The model, the policy and the estimator each have their own stream, so two
+/// policies meet the same noise whatever they draw themselves.
+pub(super) struct Walker<'a, M: Mdp, P> {
+    mdp: &'a M,
+    policy: &'a P,
+    substeps: Option<SubstepShares>,
+    noise: Stream,
+    choices: Stream,
+    pub estimator: Stream,
+    pub state: M::State,
+    pub stage: usize,
+}
+
+/// How a stage's cost is shared among its substeps.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct SubstepShares {
+    first: f64,
+    /// The discount over one substep.
+    decay: f64,
+}
+
+impl SubstepShares {
+    pub fn of(mdp: &impl Mdp) -> Self {
+        let count = mdp.substep_count() as f64;
+        let rate = mdp.objective().discount().ln();
+        let first = if rate < 0.0 { (rate / count).exp_m1() / rate.exp_m1() } else { 1.0 / count };
+        Self { first, decay: (rate / count).exp() }
+    }
+}
+
+impl<'a, M: Mdp, P: Policy<M::State, Action = M::Action>> Walker<'a, M, P> {
+    pub fn new(
+        mdp: &'a M,
+        policy: &'a P,
+        substeps: Option<SubstepShares>,
+        state: M::State,
+        mut noise: Stream,
+    ) -> Self {
+        let (choices, estimator) = (Stream::new(noise.next_u64()), Stream::new(noise.next_u64()));
+        Self { mdp, policy, substeps, noise, choices, estimator, state, stage: 0 }
+    }
+
+    /// Takes one stage. Gives the action, all that was paid, and whether the process goes on.
+    #[inline(always)]
+    pub fn step(&mut self) -> Result<(M::Action, f64, bool)> {
+        let (mdp, x) = (self.mdp, &self.state);
+        let is_feasible = |u: &M::Action| mdp.is_feasible(x, u);
+        let (stage, actions) = (self.stage, mdp.actions());
+        let mut situation = Situation { stage, actions, is_feasible: &is_feasible, rng: &mut self.choices };
+        let u = self.policy.decide(x, &mut situation)?;
+        if !is_feasible(&u) {
+            return Err(Error::InfeasibleAction { state: format!("{x:?}"), action: format!("{u:?}") });
+        }
+        let step = match self.substeps {
+            Some(shares) if !mdp.stops(x, &u) => integrate(mdp, x, &u, shares, &mut self.noise),
+            _ => mdp.step(x, &u, &mut self.noise),
+        };
+        let Step { cost, next } = step.map_err(|error| error.in_step(stage))?;
+        self.stage += 1;
+        Ok((u, cost, next.map(|next| self.state = next).is_some()))
+    }
+
+    /// The cost of standing here when a finite horizon runs out.
+    pub fn terminal_cost(&self) -> Result<f64> {
+        checked_state_cost("terminal cost", self.mdp.terminal_cost(&self.state), &self.state)
+    }
+}
+
+/// The exit cost of `x`, if the process has ended there.
+pub(super) fn cost_if_ended<M: Mdp>(mdp: &M, x: &M::State) -> Result<Option<f64>> {
+    let cost = mdp.absorption_cost(x).or_else(|| mdp.exit_cost()?(x));
+    cost.map(|cost| checked_state_cost("exit cost", cost, x)).transpose()
+}
+
+fn checked_state_cost(what: &'static str, cost: f64, x: &dyn std::fmt::Debug) -> Result<f64> {
+    if cost.is_finite() { Ok(cost) } else { Err(Error::not_finite(what, cost, x, &format_args!("none"))) }
+}
+
+/// One stage whose cost is read at every substep, and whose exit is discounted to the moment it happens.
+fn integrate<M: Mdp>(
+    mdp: &M,
+    x: &M::State,
+    u: &M::Action,
+    shares: SubstepShares,
+    rng: &mut Stream,
+) -> Result<Step<M::State>> {
+    let (mut cost, mut discount) = (0.0, 1.0);
+    let mut outcome = mdp.advance_visiting(x, u, rng, &mut |x| {
+        cost += shares.first * discount * mdp.cost(x, u);
+        discount *= shares.decay;
+    })?;
+    if let Some(exit_cost) = &mut outcome.exit_cost {
+        cost += discount * std::mem::take(exit_cost);
+    }
+    Step::settle(mdp, x, u, cost, outcome)
+}
+
+impl Error {
+    /// A kernel sees one step at a time, so whoever runs a path says which step blew up.
+    #[cold]
+    pub(crate) fn in_step(self, step: usize) -> Self {
+        match self {
+            Self::BlewUp { state, length, .. } => Self::BlewUp { step, state, length },
+            other => other,
+        }
+    }
+}
