@@ -1,11 +1,14 @@
 //! The crate's one random generator.
 
+mod lanes;
 mod ziggurat;
 
 use std::convert::Infallible;
 
 use rand::{Rng, RngExt, SeedableRng, TryRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
+
+pub(crate) use self::lanes::{BLOCK, NormalLanes};
 
 /// A seeded stream of random numbers. It is a [`rand::Rng`], so any `rand_distr` law samples from it.
 ///

@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 use super::Law;
-use crate::{Result, Stream};
+use crate::{Error, Result, Stream};
 
 /// A controlled Markov transition: the law of the next state, given a state and an action.
 ///
@@ -96,6 +96,17 @@ pub struct Outcome<X> {
     pub cost: f64,
     /// If the process ended, what that costs. It is paid one stage later, so it is discounted once.
     pub exit_cost: Option<f64>,
+}
+
+impl Error {
+    /// A kernel sees one step at a time, so whoever runs a path says which step blew up.
+    #[cold]
+    pub(crate) fn in_step(self, step: usize) -> Self {
+        match self {
+            Self::BlewUp { state, length, .. } => Self::BlewUp { step, state, length },
+            other => other,
+        }
+    }
 }
 
 impl<K: Kernel + ?Sized> Kernel for &K {

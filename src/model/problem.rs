@@ -28,6 +28,9 @@ pub struct Problem<'a, K: Kernel, C> {
     cost: C,
     actions: Vec<K::Action>,
     objective: Objective,
+    /// What the stage cost and the transition cost are multiplied by, in a continuous-time problem.
+    stage_weight: f64,
+    transition_weight: f64,
     feasible: Option<Condition<'a, K::State, K::Action>>,
     stops: Option<Condition<'a, K::State, K::Action>>,
     horizon_cost: Option<StateCost<'a, K::State>>,
@@ -49,6 +52,8 @@ impl<'a, K: Kernel, C: Fn(K::State, K::Action) -> f64 + Sync> Problem<'a, K, C> 
             cost,
             actions,
             objective: objective.validated()?,
+            stage_weight: 1.0,
+            transition_weight: 1.0,
             feasible: None,
             stops: None,
             horizon_cost: None,
@@ -91,13 +96,19 @@ impl<'a, K: Kernel, C: Fn(K::State, K::Action) -> f64 + Sync> Problem<'a, K, C> 
         mut self,
         cost: impl Fn(K::State, K::Action, K::State) -> f64 + Send + Sync + 'a,
     ) -> Self {
-        self.transition_cost = Some(Arc::new(move |x, u, next| cost(x.clone(), u.clone(), next.clone())));
+        let weight = self.transition_weight;
+        self.transition_cost =
+            Some(Arc::new(move |x, u, next| weight * cost(x.clone(), u.clone(), next.clone())));
         self
     }
 
     /// The kernel.
     pub fn kernel(&self) -> &K {
         &self.kernel
+    }
+
+    pub(crate) fn weighted(self, stage_weight: f64, transition_weight: f64) -> Self {
+        Self { stage_weight, transition_weight, ..self }
     }
 }
 
@@ -151,7 +162,7 @@ impl<K: Kernel, C: Fn(K::State, K::Action) -> f64 + Sync> Mdp for Problem<'_, K,
 
     #[inline(always)]
     fn cost(&self, x: &K::State, u: &K::Action) -> f64 {
-        (self.cost)(x.clone(), u.clone())
+        self.stage_weight * (self.cost)(x.clone(), u.clone())
     }
 
     #[inline(always)]

@@ -101,14 +101,3 @@ fn integrate<M: Mdp>(
     }
     Step::settle(mdp, x, u, cost, outcome)
 }
-
-impl Error {
-    /// A kernel sees one step at a time, so whoever runs a path says which step blew up.
-    #[cold]
-    pub(crate) fn in_step(self, step: usize) -> Self {
-        match self {
-            Self::BlewUp { state, length, .. } => Self::BlewUp { step, state, length },
-            other => other,
-        }
-    }
-}

@@ -1,0 +1,109 @@
+//! Costs that accrue in continuous time.
+
+use crate::error::{nonnegative, positive, require};
+use crate::{Error, Kernel, Mdp, Objective, Problem, Result, memory};
+
+/// How a cost rate c adds up over continuous time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ContinuousObjective {
+    /// `E ∫ e^(−ρt) c dt`, for a rate ρ > 0.
+    DiscountRate(f64),
+    /// The long-run average cost per unit of time.
+    Average,
+    /// `E [∫ e^(−ρt) c dt + e^(−ρT) g(X_T)]` up to a time T, where g is the model's terminal cost.
+    FiniteHorizon {
+        /// The time T, a whole number of steps.
+        duration: f64,
+        /// The rate ρ, at least 0.
+        discount_rate: f64,
+    },
+}
+
+impl ContinuousObjective {
+    /// A finite horizon with no discounting.
+    pub fn horizon(duration: f64) -> Self {
+        Self::FiniteHorizon { duration, discount_rate: 0.0 }
+    }
+}
+
+impl<K: Kernel, C: Fn(K::State, K::Action) -> f64 + Sync> Problem<'_, K, C> {
+    /// The MDP that samples a continuous-time problem at the kernel's time step h.
+    ///
+    /// A rate ρ becomes the discount e^(−ρh), and the stage cost is `cost_rate`·(1 − e^(−ρh))/ρ, which is exact
+    /// for a constant rate. For average cost the stage cost is the rate itself, so that every average is per
+    /// unit of time. Exit, terminal and transition costs are lump sums.
+    ///
+    /// ```
+    /// use quantized_mdp::prelude::*;
+    ///
+    /// let kernel = EulerMaruyama::new(Diffusion::new(|_: f64, u: f64| u, |_: f64, _: f64| 1.0), 0.1)?;
+    /// let objective = ContinuousObjective::horizon(0.8);
+    /// let mdp = Problem::continuous_time(kernel, |x: f64, _: f64| x * x, vec![-1.0, 1.0], objective)?;
+    /// assert_eq!((mdp.objective(), mdp.cost(&2.0, &1.0)), (Objective::horizon(8), 0.4));
+    /// # Ok::<(), quantized_mdp::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the kernel has no time step, there are no actions, the rate is out of range, or the horizon is not a
+    /// whole number of steps.
+    pub fn continuous_time(
+        kernel: K,
+        cost_rate: C,
+        actions: impl Into<Vec<K::Action>>,
+        objective: ContinuousObjective,
+    ) -> Result<Self> {
+        let step = time_step(&kernel)?;
+        let (decay, objective) = match objective {
+            ContinuousObjective::DiscountRate(rate) => {
+                let decay = positive("the discount rate", rate)? * step;
+                let resolved = (-decay).exp() < 1.0;
+                require(resolved, "the discount rate times the step", decay, "large enough to tell from 0")?;
+                (decay, Objective::Discounted((-decay).exp()))
+            }
+            ContinuousObjective::FiniteHorizon { duration, discount_rate } => {
+                let decay = nonnegative("the discount rate", discount_rate)? * step;
+                (
+                    decay,
+                    Objective::FiniteHorizon {
+                        stages: step_count(duration, step)?,
+                        discount: (-decay).exp(),
+                    },
+                )
+            }
+            ContinuousObjective::Average => {
+                return Ok(
+                    Self::new(kernel, cost_rate, actions, Objective::Average)?.weighted(1.0, 1.0 / step)
+                );
+            }
+        };
+        let weight = if decay > 0.0 { -(-decay).exp_m1() / decay * step } else { step };
+        Ok(Self::new(kernel, cost_rate, actions, objective)?.weighted(weight, 1.0))
+    }
+
+    /// Makes the stage cost h times the cost rate, as Bayraktar and Kara do. The optimal policy is the same,
+    /// but running costs come out too high by about ρh/2. Average cost stays per unit of time.
+    ///
+    /// # Errors
+    /// If the kernel has no time step.
+    pub fn step_times_rate(self) -> Result<Self> {
+        let step = time_step(&self)?;
+        Ok(if self.objective() == Objective::Average { self } else { self.weighted(step, 1.0) })
+    }
+}
+
+fn time_step(kernel: &impl Kernel) -> Result<f64> {
+    let step = kernel.time_step().ok_or(Error::Unsupported {
+        method: "a continuous-time problem",
+        case: "a kernel with no time step",
+        remedy: "sample an SDE with `EulerMaruyama`, or implement `Kernel::time_step`",
+    })?;
+    positive("the time step", step)
+}
+
+/// The number of steps in `duration`, which must be whole but for rounding.
+pub(super) fn step_count(duration: f64, step: f64) -> Result<usize> {
+    let ratio = nonnegative("the duration", duration)? / step;
+    let count = memory::indexable("the list of steps", [ratio.round() as usize])?;
+    let is_whole = (ratio - count as f64).abs() <= 1e-9 * ratio;
+    require(is_whole, "the duration over the time step", ratio, "a whole number").map(|_| count)
+}

@@ -1,0 +1,99 @@
+//! The box that a diffusion lives in.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::error::require;
+use crate::model::walls::{Wall, confine, crossing_chance};
+use crate::{Point, Result, Stream};
+
+type WallCost<'a, X> = Arc<dyn Fn(&X) -> f64 + Send + Sync + 'a>;
+
+#[derive(Clone)]
+pub(super) struct Domain<'a, X> {
+    /// The lower and upper wall of each axis; empty if there are none.
+    pub walls: Vec<[Wall; 2]>,
+    /// Present if any wall absorbs.
+    pub exit_cost: Option<WallCost<'a, X>>,
+}
+
+impl<X: Point> Domain<'_, X> {
+    pub fn open() -> Self {
+        Self { walls: Vec::new(), exit_cost: None }
+    }
+
+    #[inline(always)]
+    pub fn is_open(&self) -> bool {
+        self.walls.is_empty()
+    }
+
+    /// Puts a wall at each finite coordinate of `low` and `high`.
+    pub fn add_walls(&mut self, low: X, high: X, wall: fn(f64) -> Wall) -> Result<()> {
+        self.walls.resize(X::DIMENSION, [Wall::Open; 2]);
+        for (axis, walls) in self.walls.iter_mut().enumerate() {
+            let mut ends = [f64::NEG_INFINITY, f64::INFINITY];
+            for (side, position) in [low, high].map(|face| face.coordinates()[axis]).into_iter().enumerate() {
+                if position != ends[side] {
+                    require(
+                        position.is_finite(),
+                        "a wall",
+                        position,
+                        "finite, or infinite outwards for none",
+                    )?;
+                    require(walls[side] == Wall::Open, "a wall", position, "the only one on its side")?;
+                    walls[side] = wall(position);
+                }
+                ends[side] = walls[side].position().unwrap_or(ends[side]);
+            }
+            require(ends[0] < ends[1], "an upper wall", ends[1], "above the lower one")?;
+        }
+        Ok(())
+    }
+
+    /// The state of the domain that `x` stands for.
+    #[inline(always)]
+    pub fn confine(&self, x: &X) -> X {
+        if self.is_open() { *x } else { X::from_fn(|axis| confine(self.walls[axis], x.coordinates()[axis])) }
+    }
+
+    /// What a path carries on from `x`: the confined state, except that it may stay beyond a truncating wall.
+    #[inline(always)]
+    pub fn carry(&self, x: &X) -> X {
+        let opened = |wall| if let Wall::Truncating(_) = wall { Wall::Open } else { wall };
+        X::from_fn(|axis| confine(self.walls[axis].map(opened), x.coordinates()[axis]))
+    }
+
+    /// Whether a confined state lies on an absorbing wall.
+    #[inline]
+    pub fn absorbs(&self, x: &X) -> bool {
+        self.walls.iter().zip(x.coordinates()).any(|(walls, &x)| walls.contains(&Wall::Absorbing(x)))
+    }
+
+    /// Draws whether a path between two confined states touched an absorbing wall, and gives the place.
+    #[inline(always)]
+    pub fn exit(&self, from: &X, to: &X, variance: impl Fn(usize) -> f64, rng: &mut Stream) -> Option<X> {
+        self.exit_cost.as_ref()?;
+        if self.absorbs(to) {
+            return Some(*to);
+        }
+        for axis in 0..X::DIMENSION {
+            for wall in self.walls[axis] {
+                let Wall::Absorbing(position) = wall else { continue };
+                let distance = |x: &X| (x.coordinates()[axis] - position).abs();
+                let chance = crossing_chance(distance(from), distance(to), variance(axis));
+                if chance > 0.0 && rng.uniform() < chance {
+                    return Some(X::from_fn(
+                        |other| if other == axis { position } else { to.coordinates()[other] },
+                    ));
+                }
+            }
+        }
+        None
+    }
+}
+
+impl<X> fmt::Debug for Domain<'_, X> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.walls.fmt(formatter)
+    }
+}
