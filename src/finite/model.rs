@@ -3,9 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::builder::FiniteMdpBuilder;
 use super::interval::Interval;
 use super::operator::{Operator, tidy};
+use super::sparse::FiniteMdpBuilder;
 use crate::error::{Error, Result, finite, require, same_length};
 use crate::memory;
 

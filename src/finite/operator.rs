@@ -16,7 +16,8 @@ pub(crate) trait Operator: Send + Sync {
     /// The cost of a pair, or `None` if the state lacks that action.
     fn cost(&self, state: usize, action: usize) -> Option<f64>;
 
-    /// Appends the successors of an existing pair and their probabilities, in any order, perhaps repeated.
+    /// Appends the successors of an existing pair and their probabilities, in any order, perhaps repeated
+    /// or zero.
     fn row(&self, state: usize, action: usize, entries: &mut Vec<(u32, f64)>);
 
     /// The actions that a state has, in increasing order.

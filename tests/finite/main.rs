@@ -1,4 +1,9 @@
 //! Finite models and their solvers.
 
+mod bad_input;
+mod distributions;
+mod hard_chains;
 mod models;
+mod pitfalls;
+mod properties;
 mod textbook;

@@ -1,6 +1,9 @@
 //! What the tests share.
 
 use quantized_mdp::prelude::*;
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_xoshiro::Xoshiro256PlusPlus;
 
 pub const METHODS: [Method; 4] =
     [Method::Automatic, Method::ValueIteration, Method::ModifiedPolicyIteration, Method::PolicyIteration];
@@ -44,4 +47,34 @@ pub fn assert_values(solution: &Solution, exact: &[f64], slack: f64) {
             "state {state}: {found} for {exact}, bound {bound:e}"
         );
     }
+}
+
+/// A model with three actions, and its optimal values: each cost is set so that `bias` and `gain` solve the
+/// Bellman equation, with a surcharge on all actions but one.
+pub fn planted(
+    bias: &[f64],
+    gain: f64,
+    objective: Objective,
+    row: impl Fn(usize, usize) -> Vec<(usize, f64)>,
+) -> (FiniteMdp, Vec<f64>) {
+    let discount = objective.discount();
+    let mdp = model((0..3 * bias.len()).map(|pair| {
+        let (state, action) = (pair / 3, pair % 3);
+        let successors = row(state, action);
+        let expected: f64 = successors.iter().map(|&(next, probability)| probability * bias[next]).sum();
+        let surcharge = if action == 3 * state / bias.len() { 0.0 } else { 1e-5 };
+        (state, action, gain + bias[state] - discount * expected + surcharge, successors)
+    }));
+    let value = |bias: &f64| if discount == 1.0 { gain } else { bias + gain / (1.0 - discount) };
+    (mdp, bias.iter().map(value).collect())
+}
+
+pub fn generator(seed: u64) -> Xoshiro256PlusPlus {
+    Xoshiro256PlusPlus::seed_from_u64(seed)
+}
+
+pub fn shuffled(count: usize, seed: u64) -> Vec<usize> {
+    let mut order: Vec<_> = (0..count).collect();
+    order.shuffle(&mut generator(seed));
+    order
 }

@@ -54,8 +54,7 @@ impl<'a> Chain<'a> {
         if self.side == Side::Values { (range.magnitude(), 0.0) } else { (range.width(), range.middle()) }
     }
 
-    /// Adds the terms of `Σ (βP)ᵏ·residual` to `x`. Returns the size of the last, and the mean share that a
-    /// step left of the one before.
+    /// Adds the terms of `Σ (βP)ᵏ·residual` to `x`. Returns the size of the last.
     pub fn power_steps<'v>(
         &mut self,
         x: &mut [f64],
@@ -63,9 +62,9 @@ impl<'a> Chain<'a> {
         mut image: &'v mut [f64],
         goal: Goal,
         budget: &mut Budget,
-    ) -> (f64, f64) {
+    ) -> f64 {
         let (mut size, mut level) = self.measure(residual);
-        let (first, mut steps) = (size, 0);
+        let mut steps = 0;
         loop {
             let is_cycling = (CYCLING * self.previous..=self.previous / CYCLING).contains(&size);
             let length = if is_cycling { SHORT_STEP } else { 1.0 };
@@ -73,7 +72,7 @@ impl<'a> Chain<'a> {
             // The caller needs a sweep of its own to judge the result.
             if steps == goal.sweeps || size <= goal.distance || !budget.allows(2) {
                 x.iter_mut().zip(&*residual).for_each(|(x, entry)| *x += length * (entry - level));
-                return (size, (size / first).powf(1.0 / steps.max(1) as f64));
+                return size;
             }
             self.step(residual, image, budget);
             let (moved, kept) = (length * self.discount, 1.0 - length);

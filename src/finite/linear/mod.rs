@@ -5,11 +5,13 @@
 
 mod banded;
 mod chain;
+mod elimination;
+mod factors;
 mod krylov;
 
-use banded::Banded;
 use chain::Chain;
 pub(super) use chain::Side;
+use factors::Factors;
 use krylov::Krylov;
 
 use super::budget::Budget;
@@ -20,12 +22,12 @@ use crate::memory;
 
 /// The vectors that a solve holds, its caller's and its result's included.
 const VECTORS: usize = 10;
-/// Stands in for `1 − β` under average cost, where `I − P` is singular. Later rounds remove its effect.
-const AVERAGE_COST_LEAK: f64 = 1e-11;
-/// The same for a stationary distribution, whose solve has no subtraction and so can bear far less.
-const STATIONARY_LEAK: f64 = 1e-150;
 /// Power steps that each leave more than this share of the residual are slow.
 const SLOW_RATE: f64 = 0.97;
+/// Steps of any kind that each leave more than this share are getting nowhere.
+const STALLED_RATE: f64 = 0.995;
+/// The sweeps to take before judging either, since a residual may travel for a while before it shrinks.
+const PATIENCE: usize = 50;
 
 /// When a correction may end.
 #[derive(Clone, Copy)]
@@ -37,17 +39,14 @@ pub(super) struct Goal {
 }
 
 pub(super) struct Equations<'a> {
-    operator: &'a dyn Operator,
     chain: Chain<'a>,
+    factors: Factors<'a>,
     method: Method,
-    spare_bytes: f64,
     krylov: Option<Krylov>,
     /// The rounds for which Krylov steps are set aside, and how often they have failed.
     rest: usize,
     failures: u32,
-    banded: Banded,
-    /// The policy that `banded` holds the factors of.
-    factored: Vec<u32>,
+    is_stalled: bool,
 }
 
 impl<'a> Equations<'a> {
@@ -56,15 +55,13 @@ impl<'a> Equations<'a> {
         memory::check_bytes("the solver", bytes, solver.memory_limit)?;
         let method = if side == Side::Mass { Method::Automatic } else { solver.method };
         Ok(Self {
-            operator,
             chain: Chain::new(operator.sweeper(), discount, side),
+            factors: Factors::new(operator, discount, side, solver.memory_limit as f64 - bytes),
             method,
-            spare_bytes: solver.memory_limit as f64 - bytes,
             krylov: (method == Method::PolicyIteration).then(Krylov::default),
             rest: 0,
             failures: 0,
-            banded: Banded::default(),
-            factored: Vec::new(),
+            is_stalled: false,
         })
     }
 
@@ -73,7 +70,7 @@ impl<'a> Equations<'a> {
     }
 
     /// Moves `x`, whose residual is given, towards the solution for `policy`, and returns the size of the new
-    /// residual. Overwrites `residual` and `scratch`.
+    /// residual. Overwrites `residual` and `scratch`. For a measure, the caller selects the policy.
     pub fn correct(
         &mut self,
         policy: &[u32],
@@ -86,23 +83,18 @@ impl<'a> Equations<'a> {
         if goal.sweeps > 0 && self.chain.side != Side::Mass {
             self.chain.sweeper.select(policy);
             if self.factorise(policy, budget) {
-                self.correct_by_factors(x, residual, scratch);
+                self.factors.correct(x, residual, scratch);
                 return 0.0;
             }
         }
-        let mut goal = goal;
-        self.rest = self.rest.saturating_sub(1);
-        if let Some(krylov) = self.krylov.as_mut().filter(|_| self.rest == 0) {
-            let longer = Goal { sweeps: 4 * goal.sweeps, ..goal };
-            if let Some(reached) = krylov.correct(&mut self.chain, x, residual, scratch, longer, budget) {
-                return reached;
+        let (size, spent) = (self.chain.measure(residual).0, budget.sweeps);
+        let reached = self.iterate(x, residual, scratch, goal, budget);
+        if budget.sweeps > PATIENCE.max(spent) {
+            let rate = (reached / size).powf(1.0 / (budget.sweeps - spent) as f64);
+            self.is_stalled = rate > STALLED_RATE;
+            if self.method == Method::Automatic && rate > SLOW_RATE {
+                self.krylov.get_or_insert_default();
             }
-            self.failures += 1;
-            (self.rest, goal) = (1 << self.failures.min(16), longer);
-        }
-        let (reached, rate) = self.chain.power_steps(x, residual, scratch, goal, budget);
-        if self.method == Method::Automatic && rate > SLOW_RATE && budget.sweeps > 50 {
-            self.krylov.get_or_insert_default();
         }
         reached
     }
@@ -114,53 +106,43 @@ impl<'a> Equations<'a> {
         start: &[f64],
         budget: &Budget,
     ) -> Option<Vec<f64>> {
-        self.factorise(policy, budget).then(|| {
-            let mut mass = start.to_vec();
-            self.banded.solve_transposed(&mut mass);
-            mass.iter_mut().for_each(|share| *share *= self.leak());
-            mass
-        })
+        self.factorise(policy, budget).then(|| self.factors.occupation(start))
     }
 
-    /// The `1 − β` of the factors.
-    fn leak(&self) -> f64 {
-        match (1.0 - self.chain.discount, self.chain.side) {
-            (0.0, Side::Mass) => STATIONARY_LEAK,
-            (0.0, _) => AVERAGE_COST_LEAK,
-            (leak, _) => leak,
+    fn iterate(
+        &mut self,
+        x: &mut [f64],
+        residual: &mut [f64],
+        scratch: &mut [f64],
+        mut goal: Goal,
+        budget: &mut Budget,
+    ) -> f64 {
+        self.rest = self.rest.saturating_sub(1);
+        if let Some(krylov) = self.krylov.as_mut().filter(|_| self.rest == 0) {
+            // Krylov steps gain most late in a long run.
+            goal.sweeps *= 4;
+            if let Some(reached) = krylov.correct(&mut self.chain, x, residual, scratch, goal, budget) {
+                return reached;
+            }
+            self.failures += 1;
+            self.rest = 1 << self.failures.min(16);
         }
+        self.chain.power_steps(x, residual, scratch, goal, budget)
     }
 
     /// Factorises the selected policy, unless iterating still looks cheaper.
     fn factorise(&mut self, policy: &[u32], budget: &Budget) -> bool {
-        let (work, bytes) = Banded::cost(policy.len(), self.chain.sweeper.bandwidth());
         let sweep = (self.chain.sweeper.work() + 8 * policy.len()) as f64;
         let spent = budget.sweeps as f64 * sweep;
         let affordable = match (self.method, self.chain.side) {
-            (Method::ValueIteration | Method::ModifiedPolicyIteration, _) => 0.0,
+            (Method::ValueIteration | Method::ModifiedPolicyIteration, _) => return false,
             // One factorisation settles a distribution, and is the only sure way with a nearly split chain.
             (_, Side::Mass) if self.chain.discount == 1.0 => (300.0 * sweep + spent).max(1e8),
             (Method::PolicyIteration, _) | (_, Side::Mass) => 100.0 * sweep + spent,
             _ => 20.0 * sweep + spent / 2.0,
         };
-        if work > affordable || bytes > self.spare_bytes {
-            return false;
-        }
-        if self.factored != policy {
-            self.banded.factorise(self.operator, policy, self.leak());
-            policy.clone_into(&mut self.factored);
-        }
-        true
-    }
-
-    fn correct_by_factors(&self, x: &mut [f64], residual: &mut [f64], scratch: &mut [f64]) {
-        // A constant in the residual is magnified by `1/leak`, and would swamp the differences that matter.
-        if self.chain.side == Side::RelativeValues && self.leak() < 1e-5 {
-            scratch.iter_mut().zip(&*residual).for_each(|(slot, entry)| *slot = entry * self.leak());
-            self.banded.solve(scratch);
-            residual.iter_mut().for_each(|entry| *entry -= scratch[0]);
-        }
-        self.banded.solve(residual);
-        x.iter_mut().zip(&*residual).for_each(|(x, step)| *x += step);
+        self.factors.are_of(policy)
+            || self.factors.try_banded(policy, self.chain.sweeper.bandwidth(), affordable)
+            || (self.is_stalled && self.factors.try_sparse(policy, budget.sweeps))
     }
 }

@@ -1,6 +1,9 @@
 //! Sparse probability rows, packed so that runs of neighbouring states are read as vectors.
 
-use crate::vector::{Quad, Simd, dot, dot_quads};
+use std::hint::black_box;
+use std::ops::Range;
+
+use crate::vector::{Quad, Simd, add_quads, dot, dot_quads};
 
 /// A run this long repays the scalar remainder of a plain dot product.
 const LONG_RUN: usize = 96;
@@ -27,7 +30,8 @@ pub(super) struct Row {
 
 impl Row {
     /// The probabilities stored, padding included.
-    pub fn length(self) -> usize {
+    #[inline(always)]
+    fn length(self) -> usize {
         self.length as usize
     }
 
@@ -43,6 +47,25 @@ impl Row {
     /// The cost of [`Rows::expect`], in vectorised multiply-adds.
     pub fn work(self) -> usize {
         16 + self.length() * if self.layout == Layout::Scattered { 4 } else { 1 }
+    }
+
+    pub fn has_shape_of(self, other: Self) -> bool {
+        (self.length, self.layout) == (other.length, other.layout)
+    }
+
+    #[inline(always)]
+    fn probabilities(self) -> Range<usize> {
+        self.first_probability..self.first_probability + self.length()
+    }
+
+    #[inline(always)]
+    fn indices(self) -> Range<usize> {
+        let count = match self.layout {
+            Layout::Scattered => self.length(),
+            Layout::Quads => self.length() / 4,
+            Layout::Run => 1,
+        };
+        self.first_index..self.first_index + count
     }
 
     /// The probabilities that follow each stored state index.
@@ -100,10 +123,47 @@ impl Rows {
         }
     }
 
+    /// Empties the storage, and makes room for copies of `rows`.
+    pub fn reset_for(&mut self, rows: &[Row]) {
+        self.probabilities.clear();
+        self.probabilities.reserve(rows.iter().map(|row| row.length()).sum());
+        self.indices.clear();
+        self.indices.reserve(rows.iter().map(|row| row.indices().len()).sum());
+    }
+
+    /// Appends a copy of a row of `source`.
+    pub fn push_copy(&mut self, source: &Self, row: Row) -> Row {
+        let copy =
+            Row { first_probability: self.probabilities.len(), first_index: self.indices.len(), ..row };
+        self.probabilities.extend_from_slice(&source.probabilities[row.probabilities()]);
+        self.indices.extend_from_slice(&source.indices[row.indices()]);
+        copy
+    }
+
+    /// Overwrites `slot` with a row of `source` that has the same shape.
+    pub fn overwrite(&mut self, slot: Row, source: &Self, row: Row) {
+        self.probabilities[slot.probabilities()].copy_from_slice(&source.probabilities[row.probabilities()]);
+        self.indices[slot.indices()].copy_from_slice(&source.indices[row.indices()]);
+    }
+
+    /// Reads both ends of each row, so that the cache misses of short rows overlap instead of queueing.
+    #[inline]
+    pub fn prefetch(&self, rows: &[Row]) {
+        let ends = |row: &Row| {
+            let (probabilities, indices) =
+                (&self.probabilities[row.probabilities()], &self.indices[row.indices()]);
+            let probabilities =
+                [probabilities.first(), probabilities.last()].map(|end| end.map_or(0, |p| p.to_bits()));
+            let indices = [indices.first(), indices.last()].map(|end| end.map_or(0, |&index| index));
+            probabilities[0] ^ probabilities[1] ^ u64::from(indices[0] ^ indices[1])
+        };
+        black_box(rows.iter().fold(0, |bits, row| bits ^ ends(row)));
+    }
+
     /// `Σₜ p(t)·values[t]`.
     #[inline(always)]
     pub fn expect<S: Simd>(&self, simd: S, row: Row, values: &[f64]) -> f64 {
-        let probabilities = &self.probabilities[row.first_probability..][..row.length()];
+        let probabilities = &self.probabilities[row.probabilities()];
         let indices = &self.indices[row.first_index..];
         match row.layout {
             Layout::Scattered => {
@@ -115,10 +175,23 @@ impl Rows {
         }
     }
 
+    /// `out[t] += mass·p(t)`.
+    #[inline(always)]
+    pub fn spread<S: Simd>(&self, simd: S, row: Row, mass: f64, out: &mut [f64]) {
+        for (start, run) in self.runs(row) {
+            let out = &mut out[start as usize..][..run.len()];
+            match row.layout {
+                Layout::Scattered => out[0] += mass * run[0],
+                Layout::Quads => add_quads(simd, mass, &run.as_chunks().0[..1], out.as_chunks_mut().0),
+                Layout::Run => out.iter_mut().zip(run).for_each(|(slot, share)| *slot += mass * share),
+            }
+        }
+    }
+
     /// The row as runs of probabilities, each with its first state. They may hold zeros.
     #[inline(always)]
     pub fn runs(&self, row: Row) -> impl Iterator<Item = (u32, &[f64])> {
-        let probabilities = &self.probabilities[row.first_probability..][..row.length()];
+        let probabilities = &self.probabilities[row.probabilities()];
         self.indices[row.first_index..].iter().copied().zip(probabilities.chunks(row.stride()))
     }
 }

@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use super::model::FiniteMdp;
-use super::operator::tidy;
 use super::rows::Rows;
-use super::sparse::{Pair, Sparse};
+use super::{Pair, Sparse};
 use crate::error::{Error, Result, at_least_one, in_range, sums_to_one};
+use crate::finite::model::FiniteMdp;
+use crate::finite::operator::tidy;
 use crate::memory;
 
 /// Collects the rows of a [`FiniteMdp`], in any order, in memory proportional to their nonzeros.
@@ -25,7 +25,7 @@ pub struct FiniteMdpBuilder {
 }
 
 impl FiniteMdpBuilder {
-    pub(super) fn new(states: usize) -> Self {
+    pub(in crate::finite) fn new(states: usize) -> Self {
         let (rows, pairs, can_end, bandwidth, entries) = Default::default();
         Self { states, rows, pairs, can_end, bandwidth, memory_limit: memory::DEFAULT_LIMIT, entries }
     }
@@ -103,7 +103,7 @@ impl FiniteMdpBuilder {
         if covered < self.states {
             return Err(Error::no_feasible_action(&covered));
         }
-        Ok(FiniteMdp::from_operator(Sparse::new(self.rows, self.pairs, self.can_end, self.bandwidth)))
+        Ok(FiniteMdp::from_operator(Sparse::new(self.rows, &self.pairs, self.can_end, self.bandwidth)))
     }
 
     fn read(
