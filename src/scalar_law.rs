@@ -1,7 +1,7 @@
 //! Laws of one real random variable, and their quadrature rules.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rand::distr::Distribution;
 use statrs::distribution::{self as laws, ContinuousCDF, DiscreteCDF};
@@ -12,6 +12,12 @@ use crate::{Stream, normal};
 
 /// The mass of each tail that a quadrature rule may leave out.
 const NEGLECTED_TAIL: f64 = 1e-13;
+
+/// The normal score at which a fine rule ends.
+pub(crate) const NORMAL_REACH: f64 = 7.0;
+
+/// The upper quartile of the standard normal law.
+const QUARTILE: f64 = 0.674_489_750_196_081_7;
 
 /// The law of a real shock: continuous, finite, or a count.
 ///
@@ -37,6 +43,7 @@ struct Inner {
     sample: Box<dyn Fn(&mut Stream) -> f64 + Send + Sync>,
     /// Quantiles are slow to find, so rules are kept, by the size that was asked for.
     rules: Mutex<Vec<(usize, Arc<Rule>)>>,
+    quartiles: OnceLock<[f64; 3]>,
 }
 
 enum Kind {
@@ -62,11 +69,17 @@ impl Rule {
     /// The midpoint rule for the standard normal law. It converges geometrically on smooth functions, and,
     /// unlike Gauss–Hermite, spends its points where a kink would matter.
     pub fn normal(size: usize) -> Self {
-        let reach = (4.0 + size as f64 / 16.0).min(7.0);
+        let reach = (4.0 + size as f64 / 16.0).min(NORMAL_REACH);
         let points: Vec<f64> =
             (0..size).map(|index| reach * ((2 * index + 1) as f64 - size as f64) / size as f64).collect();
         let weights = points.iter().map(|&z| normal::density(z)).collect();
         Self::normalised(points, weights)
+    }
+
+    /// The same, computed once, for a size that is a power of two.
+    pub fn shared_normal(size: usize) -> &'static Self {
+        static RULES: [OnceLock<Rule>; 16] = [const { OnceLock::new() }; 16];
+        RULES[size.ilog2() as usize].get_or_init(|| Self::normal(size))
     }
 }
 
@@ -85,6 +98,7 @@ impl ScalarLaw {
             survival: Box::new(move |x| above.sf(x)),
             sample: Box::new(move |rng| law.sample(rng)),
             rules: Mutex::default(),
+            quartiles: OnceLock::new(),
         }))
     }
 
@@ -102,6 +116,7 @@ impl ScalarLaw {
             survival: Box::new(move |x| above.sf(x as u64)),
             sample: Box::new(move |rng| law.sample(rng) as f64),
             rules: Mutex::default(),
+            quartiles: OnceLock::new(),
         }))
     }
 
@@ -139,6 +154,7 @@ impl ScalarLaw {
                 rule.points[below[1..=last].partition_point(|&mass| mass <= draw)]
             }),
             rules: Mutex::default(),
+            quartiles: OnceLock::new(),
         })))
     }
 
@@ -180,10 +196,24 @@ impl ScalarLaw {
         self.quantile_from(score, 0.0_f64.clamp(low, high), 1.0, 0.0)
     }
 
+    fn quartiles(&self) -> [f64; 3] {
+        *self.0.quartiles.get_or_init(|| [-QUARTILE, 0.0, QUARTILE].map(|score| self.quantile(score)))
+    }
+
+    /// A quantile at about the level Φ(`score`), read from a stored rule.
+    pub(crate) fn near_quantile(&self, score: f64) -> f64 {
+        let rule = self.rule(128);
+        let share = ((score + NORMAL_REACH) / (2.0 * NORMAL_REACH)).clamp(0.0, 1.0);
+        rule.points[(share * (rule.points.len() - 1) as f64).round() as usize]
+    }
+
+    pub(crate) fn median(&self) -> f64 {
+        self.quartiles()[1]
+    }
+
     /// The deviation of the normal law that has the same quartiles.
     pub(crate) fn scale(&self) -> f64 {
-        const QUARTILE: f64 = 0.674_489_750_196_081_7;
-        (self.quantile(QUARTILE) - self.quantile(-QUARTILE)) / (2.0 * QUARTILE)
+        (self.quartiles()[2] - self.quartiles()[0]) / (2.0 * QUARTILE)
     }
 
     /// Brackets the quantile by doubling steps from `start`, then closes in by the Illinois method.
@@ -258,7 +288,7 @@ impl ScalarLaw {
     /// The normal rule, carried through the quantile function, so that heavy tails get far points.
     fn transported(&self, size: usize) -> Rule {
         let Rule { points: scores, weights } = Rule::normal(size);
-        let (median, scale) = (self.quantile(0.0), self.scale().max(f64::MIN_POSITIVE));
+        let (median, scale) = (self.median(), self.scale().max(f64::MIN_POSITIVE));
         let mut points = vec![median; size];
         let mut march = |indices: &mut dyn Iterator<Item = usize>| {
             let (mut last, mut step) = (median, scale * 16.0 / size as f64);

@@ -1,0 +1,211 @@
+//! A solved finite model, read at any real state by looking one step ahead.
+
+use std::fmt::Debug;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use super::assembly::Settings;
+use super::bin_model::{BinRows, Bins};
+use super::node_model::NodeModel;
+use super::node_rows::NodeRows;
+use super::quadrature::Quadrature;
+use super::rules::nodes::Nodes;
+use super::view::{Offer, Successors, View};
+use crate::finite::structured::{ProductBlock, Scratch};
+use crate::point::Coordinates;
+use crate::{Error, FiniteMdp, Mdp, Quantizer, Result, Solution, Weighting};
+
+/// The random stream of a look-ahead, which no state of a finite model shares.
+const LOOK_AHEAD_ITEM: u64 = u64::MAX;
+
+/// How a grid's coordinates map to states, and whether they are the states' own.
+pub(super) type Chart<X> = (Coordinates<X>, bool);
+
+/// What the states of a finite model stand for.
+pub(super) enum States<X> {
+    Nodes(Box<NodeModel<X>>),
+    /// The bins of the plan's quantizer, as in the papers' model.
+    Bins,
+}
+
+/// A finite model, and how it lies in the continuous space.
+pub(super) struct Discretised<X> {
+    pub finite: FiniteMdp,
+    pub states: States<X>,
+    pub quadrature: Quadrature,
+    /// For a finite horizon, the cost of standing at each state when it runs out.
+    pub terminal_costs: Option<Vec<f64>>,
+}
+
+impl<X: Debug + Sync> Discretised<X> {
+    /// The moment-matched model on these nodes. `fineness` multiplies the points of its quadrature.
+    pub fn on_nodes<M: Mdp<State = X>>(
+        mdp: &M,
+        nodes: Nodes,
+        chart: Chart<X>,
+        fineness: usize,
+        settings: &Settings,
+    ) -> Result<Self> {
+        let quadrature = Quadrature::for_nodes(&nodes.shape, fineness, settings.samples, settings.seed);
+        let (model, finite, terminal_costs) = {
+            let view = View::new(mdp, &quadrature);
+            let (model, finite) = NodeModel::build(&view, nodes, chart.0, chart.1, settings)?;
+            let terminal_costs = mdp.objective().stages().map(|_| model.terminal_costs(&view)).transpose()?;
+            (model, finite, terminal_costs)
+        };
+        Ok(Self { finite, states: States::Nodes(Box::new(model)), quadrature, terminal_costs })
+    }
+
+    /// The papers' model on these bins.
+    pub fn on_bins<M: Mdp<State = X>, Q: Quantizer<State = X>>(
+        mdp: &M,
+        quantizer: &Q,
+        weighting: &Weighting<X>,
+        settings: &Settings,
+    ) -> Result<Self> {
+        let quadrature = Quadrature::for_bins(settings.samples, settings.seed);
+        let (finite, terminal_costs) = {
+            let view = View::new(mdp, &quadrature);
+            let bins = Bins::new(&view, quantizer, weighting)?;
+            (bins.build(settings)?, mdp.objective().stages().map(|_| bins.terminal_costs()).transpose()?)
+        };
+        Ok(Self { finite, states: States::Bins, quadrature, terminal_costs })
+    }
+
+    pub fn solve<M: Mdp>(self, mdp: &M, start: Option<&[f64]>, settings: &Settings) -> Result<Solved<X>> {
+        let (solver, objective) = (&settings.solver, mdp.objective());
+        let solution = match (&self.terminal_costs, start) {
+            (Some(costs), _) => solver.solve_with_terminal_cost(&self.finite, objective, costs)?,
+            (None, Some(start)) => solver.solve_from(&self.finite, objective, start)?,
+            (None, None) => solver.solve(&self.finite, objective)?,
+        };
+        let tables = (0..objective.stages().unwrap_or(1)).map(|_| OnceLock::new()).collect();
+        Ok(Solved { model: self, solution, tables })
+    }
+}
+
+impl<X> Discretised<X> {
+    pub fn nodes(&self) -> Option<&NodeModel<X>> {
+        match &self.states {
+            States::Nodes(model) => Some(model),
+            States::Bins => None,
+        }
+    }
+}
+
+/// The whole expected cost of each action at one state, with its row.
+pub(super) struct Choices {
+    pub costs: Vec<f64>,
+    pub rows: ProductBlock,
+}
+
+impl Choices {
+    pub fn on_nodes<M: Mdp>(
+        view: &View<'_, M>,
+        model: &NodeModel<M::State>,
+        x: &M::State,
+        offer: &Offer,
+    ) -> Result<Self> {
+        let (mut rows, source) =
+            (NodeRows::new(view, &model.sites, model.is_cartesian), model.sites.coordinates.of(x));
+        let costs = (0..offer.costs.len())
+            .map(|action| rows.push(x, &source, action, offer))
+            .collect::<Result<_>>()?;
+        Ok(Self { costs, rows: rows.into_block() })
+    }
+
+    fn on_bins<M: Mdp>(
+        view: &View<'_, M>,
+        quantizer: &dyn Quantizer<State = M::State>,
+        x: &M::State,
+        offer: &Offer,
+    ) -> Result<Self> {
+        let mut rows = BinRows::new(view, quantizer);
+        let costs =
+            (0..offer.costs.len()).map(|action| rows.push(x, action, offer)).collect::<Result<_>>()?;
+        Ok(Self { costs, rows: rows.block })
+    }
+
+    /// `c(x, u) + β·E next(x′)` for each action.
+    pub fn action_values(&self, next: &[f64], discount: f64) -> impl Iterator<Item = f64> {
+        let mut scratch = Scratch::default();
+        let costs = self.costs.iter().enumerate();
+        costs.map(move |(action, cost)| cost + discount * self.rows.expectation(action, next, &mut scratch))
+    }
+}
+
+pub(super) fn offer_at<M: Mdp>(view: &View<'_, M>, x: &M::State) -> Result<Offer> {
+    let mut offer = Offer::default();
+    view.offer(x, LOOK_AHEAD_ITEM, &mut offer).map(|()| offer)
+}
+
+/// A finite model with its solution.
+pub(super) struct Solved<X> {
+    pub model: Discretised<X>,
+    pub solution: Solution,
+    /// In the factored form, the table of the values after each stage, made when it is first read.
+    tables: Vec<OnceLock<Vec<f64>>>,
+}
+
+impl<X> Solved<X> {
+    /// The values that a look-ahead from `stage` reads.
+    pub fn values_after(&self, stage: usize) -> &[f64] {
+        match self.model.terminal_costs {
+            Some(_) => self.solution.values_at(stage + 1).unwrap_or_default(),
+            None => self.solution.relative_values(),
+        }
+    }
+
+    /// `c(x, u) + β·E v(x′)` for each of the stages and each action; +∞ where that is infeasible.
+    pub fn action_values<M: Mdp<State = X>>(
+        &self,
+        view: &View<'_, M>,
+        quantizer: &dyn Quantizer<State = X>,
+        x: &X,
+        stages: Range<usize>,
+    ) -> Result<Vec<f64>> {
+        if self.values_after(stages.start).is_empty() {
+            return Err(Error::Stopped { task: "working back from the horizon" });
+        }
+        let mut offer = offer_at(view, x)?;
+        let (actions, discount) = (offer.costs.len(), view.mdp.objective().discount());
+        let mut values = Vec::with_capacity(stages.len() * actions);
+        if let Some((table, stencils)) = self.model.nodes().and_then(|model| model.stencils(&offer)) {
+            view.add_transition_costs(x, &mut offer, &mut Successors::default())?;
+            values.resize(stages.len() * actions, 0.0);
+            for (stage, layer) in stages.zip(values.chunks_exact_mut(actions)) {
+                table.stencils.read_all(self.table(stage, table), &stencils, layer);
+                layer
+                    .iter_mut()
+                    .zip(&offer.costs)
+                    .for_each(|(value, cost)| *value = cost + discount * *value);
+            }
+            return Ok(values);
+        }
+        let choices = match self.model.nodes() {
+            Some(model) => Choices::on_nodes(view, model, x, &offer)?,
+            None => Choices::on_bins(view, quantizer, x, &offer)?,
+        };
+        stages.for_each(|stage| values.extend(choices.action_values(self.values_after(stage), discount)));
+        Ok(values)
+    }
+
+    fn table(&self, stage: usize, table: &super::rules::table::Table) -> &[f64] {
+        // Smoothing may use the thread pool, whose other jobs may want this table too, so no lock is held for it.
+        self.tables[stage].get().unwrap_or_else(|| {
+            let smoothed = table.stencils.smoothing.table(self.values_after(stage));
+            self.tables[stage].get_or_init(|| smoothed)
+        })
+    }
+}
+
+/// The first least value and its index, unless none is finite.
+pub(super) fn least(values: impl IntoIterator<Item = f64>) -> Option<(usize, f64)> {
+    let mut best = (0, f64::INFINITY);
+    for (index, value) in values.into_iter().enumerate() {
+        if value < best.1 {
+            best = (index, value);
+        }
+    }
+    best.1.is_finite().then_some(best)
+}

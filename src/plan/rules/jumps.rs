@@ -1,0 +1,125 @@
+//! A jump in the cost, read only at the nodes, is a first-order error. This finds jumps and averages over them.
+
+use rayon::prelude::*;
+
+use super::nodes::Nodes;
+
+/// The cost of an action at a point, or `None` where it is not defined.
+pub(crate) type CostAt<'a> = dyn Fn(&[f64], usize) -> Option<f64> + Sync + 'a;
+
+/// Corrects `costs` (by node, then action) beside each jump: a node gets the jump's average over the cell
+/// centred on it, less 1/24 of the second difference of those averages. Smooth costs are left as they are.
+pub(crate) fn average_over_jumps(nodes: &Nodes, costs: &mut [f64], cost_at: &CostAt<'_>) {
+    let actions = costs.len() / nodes.count();
+    let mut corrections = Vec::new();
+    for axis in (0..nodes.axes.len()).filter(|&axis| !nodes.axes[axis].is_discrete && nodes.shape[axis] >= 4)
+    {
+        let costs = &*costs;
+        let in_cell = |node: usize| {
+            let mut found = Vec::new();
+            let Some(line) = Line::around(nodes, node, axis) else { return found };
+            let [before, low, high, after] = line.nodes.map(|node| &costs[node * actions..][..actions]);
+            let suspect =
+                |action: usize| line.suspects([before[action], low[action], high[action], after[action]]);
+            if (0..actions).fold(false, |any, action| any | suspect(action)) {
+                for action in (0..actions).filter(|&action| suspect(action)) {
+                    let changes = line.corrections(nodes, action, cost_at).into_iter().flatten();
+                    found.extend(changes.map(|(node, change)| (node * actions + action, change)));
+                }
+            }
+            found
+        };
+        let cells = (0..nodes.count()).into_par_iter().with_min_len(32_768 / actions + 1);
+        corrections.extend(cells.flat_map_iter(in_cell).collect::<Vec<_>>());
+    }
+    for (pair, change) in corrections {
+        costs[pair] += change;
+    }
+}
+
+/// A cell, with one more on each side. At a face, the cell on the other side stands in for the missing one.
+struct Line {
+    axis: usize,
+    index: usize,
+    nodes: [usize; 4],
+    /// Whether the cells before and after exist.
+    sides: [bool; 2],
+    /// The cell's width over those of its neighbours.
+    ratios: [f64; 2],
+}
+
+impl Line {
+    #[inline]
+    fn around(nodes: &Nodes, node: usize, axis: usize) -> Option<Self> {
+        let (along, index, stride) = (&nodes.axes[axis], nodes.index(node, axis), nodes.strides[axis]);
+        let exists =
+            |step: isize| along.is_periodic || (0..along.count() as isize).contains(&(index as isize + step));
+        let at = |step: isize| node - index * stride + along.fold(index as isize + step) * stride;
+        let ratio = |step| {
+            if along.spacing.is_some() {
+                1.0
+            } else {
+                along.gap(index as isize) / along.gap(index as isize + step)
+            }
+        };
+        exists(1).then(|| Self {
+            axis,
+            index,
+            nodes: [-1, 0, 1, 2].map(at),
+            sides: [-1, 2].map(exists),
+            ratios: [-1, 1].map(ratio),
+        })
+    }
+
+    /// The change across the cell that each neighbour's slope predicts.
+    #[inline(always)]
+    fn trends(&self, [before, low, high, after]: [f64; 4]) -> [f64; 2] {
+        let (left, right) = ((low - before) * self.ratios[0], (after - high) * self.ratios[1]);
+        [if self.sides[0] { left } else { right }, if self.sides[1] { right } else { left }]
+    }
+
+    /// Whether the change across the cell is more than curvature, a kink or rounding would explain.
+    #[inline(always)]
+    fn suspects(&self, costs: [f64; 4]) -> bool {
+        let [left, right] = self.trends(costs);
+        let surprise = (costs[2] - costs[1] - 0.5 * (left + right)).abs();
+        surprise > 0.75 * (right - left).abs() + 1e-9 * (costs[1].abs() + costs[2].abs())
+    }
+
+    /// Closes in on the jump by bisection. A steep but continuous cost fades away, and gives `None`.
+    fn corrections(&self, nodes: &Nodes, action: usize, cost_at: &CostAt<'_>) -> Option<Vec<(usize, f64)>> {
+        let [before, low, high, after] = self.nodes.map(|node| cost_at(&nodes.coordinates(node), action));
+        let costs = [before?, low?, high?, after?];
+        let slope = self.trends(costs).iter().sum::<f64>() / 2.0;
+        let (along, mut point) = (&nodes.axes[self.axis], nodes.coordinates(self.nodes[1]));
+        let (start, width) = (point[self.axis], along.gap(self.index as isize));
+        let (mut left, mut right) = ((0.0, costs[1]), (1.0, costs[2] - slope));
+        let first = (right.1 - left.1).abs();
+        for _ in 0..24 {
+            let share = f64::midpoint(left.0, right.0);
+            point[self.axis] = start + share * width;
+            let middle = (share, cost_at(&point, action)? - slope * share);
+            *(if (middle.1 - left.1).abs() > (right.1 - middle.1).abs() { &mut right } else { &mut left }) =
+                middle;
+            if (right.1 - left.1).abs() <= 0.4 * first {
+                return None;
+            }
+        }
+        let (jump, at) = (right.1 - left.1, left.0);
+        // A face node holds all the mass that is clamped to it, so a jump on the face is exact as it stands.
+        if (!self.sides[0] && at < 1e-6) || (!self.sides[1] && at > 1.0 - 1e-6) {
+            return None;
+        }
+        let below = (0.5 - at).max(0.0) * 2.0 / (1.0 + 1.0 / self.ratios[0]);
+        let above = 1.0 - (at - 0.5).max(0.0) * 2.0 / (1.0 + 1.0 / self.ratios[1]);
+        let averages = [0.0, 0.0, below, above, 1.0, 1.0];
+        let change = |k: usize| {
+            let curvature = averages[k] - 2.0 * averages[k + 1] + averages[k + 2];
+            (self.nodes[k], jump * (averages[k + 1] - curvature / 24.0 - f64::from(k >= 2)))
+        };
+        let is_inner = |&(node, _): &(usize, f64)| {
+            along.is_periodic || (1..along.count() - 1).contains(&nodes.index(node, self.axis))
+        };
+        Some((0..4).map(change).filter(is_inner).collect())
+    }
+}
