@@ -39,7 +39,7 @@ impl<'a> Budget<'a> {
     /// The error for an iteration that ran out of sweeps, or else out of precision.
     pub fn not_converged(&self, bound: f64, tolerance: f64, out_of_precision: bool) -> Error {
         let remedy = match out_of_precision {
-            true => "rounding allows no better, so loosen the tolerance or leave it unset",
+            true => "rounding allows no better, so loosen the tolerance or discount more heavily",
             false => "raise `max_sweeps`, loosen the tolerance, or use the default method",
         };
         Error::NotConverged { sweeps: self.sweeps, bound, tolerance, remedy }

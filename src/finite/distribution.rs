@@ -30,7 +30,7 @@ pub(super) fn occupation(
     let mut budget = Budget::new(solver, mdp.operator());
     equations.sweeper().select(&policy);
     let rounding = ROUNDOFF * (roundings(equations.sweeper(), &policy) + 4) as f64;
-    let (tolerance, leak) = (solver.relative_tolerance(), 1.0 - discount);
+    let (tolerance, leak) = (solver.allowed_error(1.0), 1.0 - discount);
     let damping = if leak > 0.0 { leak } else { STATIONARY_MARGIN };
     let mut mass = start.to_vec();
     let (mut residual, mut scratch) = (vec![0.0; start.len()], vec![0.0; start.len()]);
@@ -52,11 +52,11 @@ pub(super) fn occupation(
         let out_of_precision = distance <= rounding || (distance >= best && distance <= 1e3 * rounding);
         if bound > tolerance && !out_of_precision && budget.allows(1) {
             equations.correct(&policy, &mut mass, &mut residual, &mut scratch, goal, &mut budget);
-            (goal.sweeps, best) = ((2 * goal.sweeps).min(10_000), best.min(distance));
+            (goal.sweeps, best) = ((2 * goal.sweeps).min(Goal::LONGEST), best.min(distance));
         } else if bound > tolerance && budget.stopped {
             return Err(Error::Stopped { task: "finding where a policy spends its time" });
         } else if bound <= tolerance
-            || solver.accepts_a_miss(out_of_precision)
+            || solver.accepts_a_miss(out_of_precision, bound)
             || (out_of_precision && leak == 0.0)
         {
             mass.iter_mut().for_each(|share| *share = share.max(0.0));

@@ -44,8 +44,8 @@ pub(super) fn solve(
         (largest, error_bound) = (largest.max(size), error_bound.max(error));
         budget.spend();
     }
-    let tolerance = solver.relative_tolerance() * largest;
-    if error_bound > tolerance && !solver.accepts_a_miss(true) {
+    let tolerance = solver.allowed_error(largest);
+    if error_bound > tolerance && !solver.accepts_a_miss(true, error_bound / largest) {
         return Err(budget.not_converged(error_bound, tolerance, true));
     }
     Ok(Solution {

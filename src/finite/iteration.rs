@@ -9,9 +9,10 @@ use super::interval::{Interval, ROUNDOFF, sweep_rounding};
 use super::linear::{Equations, Goal, Side};
 use super::model::widen;
 use super::operator::{Operator, roundings};
+use super::pace::Pace;
 use super::solution::{Kind, Solution};
-use super::solver::{Method, Solver};
-use super::unequal_gains;
+use super::solver::{LOOSEST_DEFAULT, Solver};
+use super::unequal_gains::{self, GainWatch};
 use crate::error::{Error, Result};
 
 /// What one sweep proves.
@@ -75,43 +76,64 @@ pub(super) fn solve(
         residual: vec![0.0; states],
         policy: vec![0; states],
     };
-    let tolerance = solver.relative_tolerance();
-    let mut pace = Pace::new(solver.method);
+    let (mut pace, mut gains) = (Pace::new(solver.method), GainWatch::default());
     let mut rounds_in_the_noise = 0;
-    for round in 1_u64.. {
-        let mut estimate = iteration.improve()?;
-        let mut allowed = tolerance * estimate.scale;
+    loop {
+        let estimate = iteration.improve()?;
+        let allowed = solver.allowed_error(estimate.scale);
         if estimate.bound <= allowed {
-            return iteration.finish(estimate, false);
+            return Ok(iteration.finish(estimate, false));
         }
         rounds_in_the_noise += usize::from(estimate.distance() <= 2.0 * estimate.rounding);
         let out_of_precision = rounds_in_the_noise >= 3 || estimate.distance() <= estimate.rounding / 8.0;
         let is_last = out_of_precision || !iteration.budget.allows(1);
-        if is_average && (is_last || (round >= 4 && round.is_power_of_two() && pace.is_stuck(&estimate))) {
+        if is_average && (gains.is_due(estimate.distance(), estimate.rounding) || is_last) {
             unequal_gains::check(operator, &iteration.policy, &iteration.residual, estimate.rounding)?;
         }
         if is_last {
-            if is_average && out_of_precision {
-                allowed = allowed.max(tolerance * Interval::of(&iteration.values).magnitude());
-            } else if can_end && out_of_precision {
-                estimate.bound = estimate.bound.min(iteration.bound_by_lifetime(&estimate));
-            }
-            let is_met = estimate.bound <= allowed;
-            if is_met || iteration.budget.stopped || solver.accepts_a_miss(out_of_precision) {
-                let stopped = iteration.budget.stopped && !is_met;
-                return iteration.finish(estimate, stopped);
-            }
-            return Err(iteration.budget.not_converged(estimate.bound, allowed, out_of_precision));
+            return iteration.conclude(solver, operator, estimate, out_of_precision);
         }
         let enough = (0.7 * allowed / estimate.leverage - estimate.rounding).max(estimate.rounding / 16.0);
-        let goal = pace.goal(&estimate, enough);
+        let goal = pace.goal(estimate.distance(), enough);
         let Iteration { equations, budget, values, residual, next, policy, .. } = &mut iteration;
         pace.reached = equations.correct(policy, values, residual, next, goal, budget);
     }
-    unreachable!("the budget of sweeps is finite")
 }
 
 impl Iteration<'_> {
+    /// Ends a solve that can go no further, though its ordinary bound misses the tolerance.
+    fn conclude(
+        mut self,
+        solver: &Solver,
+        operator: &dyn Operator,
+        mut estimate: Estimate,
+        out_of_precision: bool,
+    ) -> Result<Solution> {
+        let mut scale = estimate.scale;
+        let mut allowed = solver.allowed_error(scale);
+        if out_of_precision && self.discount == 1.0 {
+            // A gain near zero is judged against the bias, unless that dwarfs the costs themselves.
+            let costs = self
+                .policy
+                .iter()
+                .enumerate()
+                .filter_map(|(state, &action)| operator.cost(state, action as usize));
+            scale = costs.fold(0.0, |largest, cost| cost.abs().max(largest));
+            let bias = Interval::of(&self.values).magnitude();
+            allowed = allowed.max(solver.allowed_error(bias).min(LOOSEST_DEFAULT * scale));
+        } else if out_of_precision && self.can_end {
+            estimate.bound = estimate.bound.min(self.bound_by_lifetime(&estimate));
+        }
+        let stopped = self.budget.stopped && estimate.bound > allowed;
+        if estimate.bound <= allowed
+            || stopped
+            || solver.accepts_a_miss(out_of_precision, estimate.bound / scale)
+        {
+            return Ok(self.finish(estimate, stopped));
+        }
+        Err(self.budget.not_converged(estimate.bound, allowed, out_of_precision))
+    }
+
     fn improve(&mut self) -> Result<Estimate> {
         let range = Interval::of(&self.values).finite()?;
         let (mut size, mut anchor) = (range.magnitude(), None);
@@ -151,7 +173,7 @@ impl Iteration<'_> {
     fn bound_by_lifetime(&mut self, estimate: &Estimate) -> f64 {
         let states = self.values.len();
         let (mut lifetime, mut trial, mut image) = (vec![0.0; states], vec![1.0; states], vec![0.0; states]);
-        let goal = Goal { distance: 0.01, sweeps: 10_000 };
+        let goal = Goal { distance: 0.01, sweeps: Goal::LONGEST };
         self.equations.correct(&self.policy, &mut lifetime, &mut trial, &mut image, goal, &mut self.budget);
         let longest = Interval::of(&lifetime).magnitude();
         let step = 2.0 * (estimate.distance() + 3.0 * estimate.rounding);
@@ -172,7 +194,7 @@ impl Iteration<'_> {
         if falls && rises { step * longest + estimate.distance() + rounding } else { f64::INFINITY }
     }
 
-    fn finish(self, estimate: Estimate, stopped: bool) -> Result<Solution> {
+    fn finish(self, estimate: Estimate, stopped: bool) -> Solution {
         let Self { mut next, values, policy, budget, discount, equations, .. } = self;
         drop(equations);
         let kind = if discount == 1.0 {
@@ -183,41 +205,6 @@ impl Iteration<'_> {
             Kind::Discounted
         };
         let (states, error_bound, sweeps) = (next.len(), estimate.bound, budget.sweeps);
-        Ok(Solution { states, values: next, policy: widen(&policy), kind, error_bound, sweeps, stopped })
-    }
-}
-
-/// Decides how well each greedy policy is evaluated: roughly while policies still change, then closely.
-struct Pace {
-    method: Method,
-    /// The share of the residual that an evaluation may leave.
-    share: f64,
-    sweeps: f64,
-    /// The residual before and after the latest evaluation.
-    previous: f64,
-    reached: f64,
-}
-
-impl Pace {
-    fn new(method: Method) -> Self {
-        Self { method, share: 0.1, sweeps: 8.0, previous: f64::INFINITY, reached: 0.0 }
-    }
-
-    fn is_stuck(&self, estimate: &Estimate) -> bool {
-        estimate.distance() > 0.7 * self.previous
-    }
-
-    fn goal(&mut self, estimate: &Estimate, enough: f64) -> Goal {
-        let distance = estimate.distance();
-        let policy_has_settled = distance <= 2.0 * self.reached;
-        self.share = if policy_has_settled { (self.share / 10.0).max(1e-4) } else { 0.03 };
-        self.sweeps = (self.sweeps * if policy_has_settled { 1.5 } else { 1.1 }).min(1e4);
-        self.previous = distance;
-        let enough = enough.min(distance / 2.0);
-        match self.method {
-            Method::ValueIteration => Goal { distance: enough, sweeps: 0 },
-            Method::PolicyIteration => Goal { distance: enough, sweeps: 10_000 },
-            _ => Goal { distance: enough.max(self.share * distance), sweeps: self.sweeps as usize },
-        }
+        Solution { states, values: next, policy: widen(&policy), kind, error_bound, sweeps, stopped }
     }
 }

@@ -8,6 +8,7 @@ mod iteration;
 mod linear;
 mod model;
 pub(crate) mod operator;
+mod pace;
 mod restricted;
 mod solution;
 mod solver;

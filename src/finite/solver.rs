@@ -13,6 +13,8 @@ use crate::objective::Objective;
 use crate::progress::{Observer, Progress};
 
 const DEFAULT_TOLERANCE: f64 = 1e-8;
+/// The relative error past which rounding is no excuse for missing the default tolerance.
+pub(super) const LOOSEST_DEFAULT: f64 = 1e-3;
 
 /// How an infinite horizon is solved. Every method stops by the same proved rule.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -74,8 +76,8 @@ impl Solver {
 
     /// Sets the error allowed, relative to the largest value. Missing it is an error.
     ///
-    /// Unset, it is 1e-8, or as near to that as rounding allows. An average cost is found relative to
-    /// itself, or, if it is too near zero for that, relative to the largest bias.
+    /// Unset, it is 1e-8, or as near to that as rounding allows, but never over 1e-3. An average cost is
+    /// found relative to itself, or, if it is too near zero for that, relative to the largest bias.
     #[must_use]
     pub fn tolerance(mut self, tolerance: f64) -> Self {
         self.tolerance = Some(tolerance);
@@ -126,7 +128,7 @@ impl Solver {
     ///
     /// # Errors
     /// - [`Error::InvalidParameter`] for a setting or an objective outside its range.
-    /// - [`Error::NotConverged`] if the sweeps run out, or rounding rules out a tolerance that was set.
+    /// - [`Error::NotConverged`] if the sweeps run out, or rounding rules out the tolerance.
     /// - [`Error::UnequalAverageCosts`] if the average cost depends on the start, and
     ///   [`Error::Unsupported`] for the average cost of a process that can end.
     /// - [`Error::Overflow`] if the values pass the range of `f64`, and [`Error::TooLarge`] past the memory
@@ -264,17 +266,20 @@ impl Solver {
     }
 
     fn validated(&self) -> Result<&Self> {
-        positive("the tolerance", self.relative_tolerance())?;
+        positive("the tolerance", self.tolerance.unwrap_or(DEFAULT_TOLERANCE))?;
         at_least_one("the most sweeps", self.max_sweeps.unwrap_or(1))?;
         Ok(self)
     }
 
-    pub(super) fn relative_tolerance(&self) -> f64 {
-        self.tolerance.unwrap_or(DEFAULT_TOLERANCE)
+    /// The error allowed in a result of size `scale`, which may itself be too large by that error.
+    pub(super) fn allowed_error(&self, scale: f64) -> f64 {
+        let tolerance = self.tolerance.unwrap_or(DEFAULT_TOLERANCE);
+        tolerance / (1.0 + tolerance) * scale
     }
 
     /// Whether a result short of the tolerance is returned, given that rounding is or is not the cause.
-    pub(super) fn accepts_a_miss(&self, out_of_precision: bool) -> bool {
-        self.best_effort || (out_of_precision && self.tolerance.is_none())
+    pub(super) fn accepts_a_miss(&self, out_of_precision: bool, relative_error: f64) -> bool {
+        self.best_effort
+            || (out_of_precision && self.tolerance.is_none() && relative_error <= LOOSEST_DEFAULT)
     }
 }

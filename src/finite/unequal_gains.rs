@@ -7,6 +7,29 @@ use super::interval::Interval;
 use super::operator::Operator;
 use crate::error::{Error, Result};
 
+/// Says when [`check`], which may read every row, is worth its cost.
+#[derive(Default)]
+pub(super) struct GainWatch {
+    rounds: u64,
+    distance: f64,
+    /// The rounding at the latest check.
+    rounding: f64,
+}
+
+impl GainWatch {
+    /// Unequal gains keep the residual from shrinking, and make the bias grow until its rounding hides them.
+    pub fn is_due(&mut self, distance: f64, rounding: f64) -> bool {
+        self.rounds += 1;
+        let is_stuck = distance > 0.7 * std::mem::replace(&mut self.distance, distance);
+        let is_time = self.rounds.is_power_of_two() || rounding > 2.0 * self.rounding;
+        let is_due = self.rounds >= 3 && is_stuck && is_time;
+        if is_due {
+            self.rounding = rounding;
+        }
+        is_due
+    }
+}
+
 /// Fails if the states with the least and the greatest residual provably have different average costs.
 pub(super) fn check(operator: &dyn Operator, policy: &[u32], residual: &[f64], rounding: f64) -> Result<()> {
     let range = Interval::of(residual);

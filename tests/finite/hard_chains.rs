@@ -144,3 +144,38 @@ fn unequal_average_costs_are_reported_quickly() {
         assert!(Solver::new().observer(late).solve(&mdp, Objective::Average).is_err());
     }
 }
+
+#[test]
+fn a_nearly_split_chain_has_its_gain_or_an_error() {
+    let solve = |chance: f64| {
+        let rows = [
+            (0, 0, 0.0, vec![(0, 1.0 - 3.0 * chance), (1, 3.0 * chance)]),
+            (1, 0, 4.0, vec![(0, chance), (1, 1.0 - chance)]),
+        ];
+        Solver::new().max_sweeps(40).solve(&model(rows), Objective::Average)
+    };
+    for chance in [1e-3, 1e-8, 1e-11] {
+        let solution = solve(chance).unwrap();
+        assert!((solution.values()[0] - 3.0).abs() <= solution.error_bound());
+        assert!(solution.error_bound() <= (1e-14 / chance).max(3e-8));
+    }
+    assert!(matches!(solve(1e-20), Err(Error::NotConverged { sweeps: ..30, .. })));
+}
+
+#[test]
+fn a_corridor_that_is_discovered_one_state_at_a_time() {
+    // Standing still ties with walking until the news of the goal arrives.
+    let states: usize = 2000;
+    let mdp = model((0..2 * states).map(|pair| {
+        let (state, steps) = (pair / 2, pair % 2);
+        (
+            state,
+            steps,
+            if state + 1 == states { 1.0 } else { 2.0 },
+            vec![((states - 1).min(state + steps), 1.0)],
+        )
+    }));
+    let solution = solve(&mdp, Objective::Average, states + 20);
+    assert_values(&solution, &vec![1.0; states], 0.0);
+    assert!((solution.relative_values()[0] - (states - 1) as f64).abs() < 1e-4);
+}

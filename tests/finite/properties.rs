@@ -114,8 +114,8 @@ proptest! {
         for solver in METHODS.map(|method| Solver::new().method(method)).into_iter().chain([cramped]) {
             match solver.solve(&mdp, Objective::Average) {
                 Ok(solution) => {
-                    assert_values(&solution, &gains, 1e-4);
                     let bias = solution.relative_values();
+                    assert_values(&solution, &gains, leak * bias.iter().fold(1.0, |most, bias| bias.max(most)) + 1e-7);
                     for (next, bias) in dense_sweep(&rows, bias, 1.0).iter().zip(bias) {
                         assert!((next - bias - solution.values()[0]).abs() <= solution.error_bound() + 1e-13);
                     }

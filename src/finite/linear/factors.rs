@@ -3,21 +3,35 @@
 use super::banded::Banded;
 use super::chain::Side;
 use super::elimination::Elimination;
-use crate::finite::operator::Operator;
+use crate::finite::interval::Interval;
+use crate::finite::operator::{Operator, Sweeper};
 
-/// Stands in for `1 − β` under average cost, where `I − P` is singular. Later rounds remove its effect.
+/// Stands in for `1 − β` under average cost, where `I − P` is singular.
 const AVERAGE_COST_LEAK: f64 = 1e-11;
 /// The same for a stationary distribution, whose solve has no subtraction and so can bear far less.
 const STATIONARY_LEAK: f64 = 1e-150;
+
+/// How [`AVERAGE_COST_LEAK`] is being used.
+#[derive(Clone, Copy, PartialEq)]
+enum StandIn {
+    Unused,
+    /// As a true discount, which keeps the values bounded while policies have several closed classes.
+    Discounting,
+    /// In the corrections alone, once the values have settled, so that it leaves no trace in the limit.
+    Refining,
+}
 
 pub(super) struct Factors<'a> {
     operator: &'a dyn Operator,
     side: Side,
     /// The `1 − β` of the factors.
     leak: f64,
+    stand_in: StandIn,
     spare_bytes: f64,
     policy: Vec<u32>,
     banded: Banded,
+    /// What a banded factorisation was last found to cost.
+    banded_work: f64,
     /// Used in place of `banded` when present.
     sparse: Option<Elimination>,
     /// The count of sweeps at which a sparse factorisation is next worth trying.
@@ -26,22 +40,43 @@ pub(super) struct Factors<'a> {
 
 impl<'a> Factors<'a> {
     pub fn new(operator: &'a dyn Operator, discount: f64, side: Side, spare_bytes: f64) -> Self {
-        let leak = match (1.0 - discount, side) {
-            (0.0, Side::Mass) => STATIONARY_LEAK,
-            (0.0, _) => AVERAGE_COST_LEAK,
-            (leak, _) => leak,
+        let (leak, stand_in) = match (1.0 - discount, side) {
+            (0.0, Side::Mass) => (STATIONARY_LEAK, StandIn::Unused),
+            (0.0, _) => (AVERAGE_COST_LEAK, StandIn::Discounting),
+            (leak, _) => (leak, StandIn::Unused),
         };
         let (policy, banded, sparse, next_attempt) = Default::default();
-        Self { operator, side, leak, spare_bytes, policy, banded, sparse, next_attempt }
+        Self {
+            operator,
+            side,
+            leak,
+            stand_in,
+            spare_bytes,
+            policy,
+            banded,
+            banded_work: 0.0,
+            sparse,
+            next_attempt,
+        }
     }
 
-    pub fn are_of(&self, policy: &[u32]) -> bool {
-        self.policy == policy
+    /// Keeps the factors, if they are those of `policy`.
+    pub fn try_again(&mut self, policy: &[u32]) -> bool {
+        let is_same = self.policy == policy;
+        if is_same && self.stand_in == StandIn::Discounting {
+            self.stand_in = StandIn::Refining;
+        }
+        is_same
     }
 
     /// Factorises within the band, if that takes at most `affordable` multiply-adds.
-    pub fn try_banded(&mut self, policy: &[u32], bandwidth: (usize, usize), affordable: f64) -> bool {
-        let (work, bytes) = Banded::cost(policy.len(), bandwidth);
+    pub fn try_banded(&mut self, policy: &[u32], sweeper: &dyn Sweeper, affordable: f64) -> bool {
+        // Finding the band can cost a sweep, and it changes little from one policy to the next.
+        if self.banded_work > 4.0 * affordable {
+            return false;
+        }
+        let (work, bytes) = Banded::cost(policy.len(), sweeper.bandwidth());
+        self.banded_work = work;
         let fits = work <= affordable && bytes <= self.spare_bytes;
         if fits {
             self.sparse = None;
@@ -66,15 +101,28 @@ impl<'a> Factors<'a> {
     }
 
     /// Adds `(I − βP)⁻¹·residual` to `x`. Overwrites `residual` and `scratch`.
-    pub fn correct(&self, x: &mut [f64], residual: &mut [f64], scratch: &mut [f64]) {
+    pub fn correct(&mut self, x: &mut [f64], residual: &mut [f64], scratch: &mut [f64]) {
+        let (leak, size) = (self.leak, Interval::of(residual).width());
+        if self.stand_in == StandIn::Discounting {
+            residual.iter_mut().zip(&*x).for_each(|(entry, x)| *entry -= leak * (*entry + x));
+        }
         // A constant in the residual is magnified by `1/leak`, and would swamp the differences that matter.
-        if self.side == Side::RelativeValues && self.leak < 1e-5 {
-            scratch.iter_mut().zip(&*residual).for_each(|(slot, entry)| *slot = entry * self.leak);
+        if self.side == Side::RelativeValues && leak < 1e-5 {
+            scratch.iter_mut().zip(&*residual).for_each(|(slot, entry)| *slot = entry * leak);
             self.solve(scratch);
             residual.iter_mut().for_each(|entry| *entry -= scratch[0]);
         }
         self.solve(residual);
         x.iter_mut().zip(&*residual).for_each(|(x, step)| *x += step);
+
+        let step = Interval::of(residual).width();
+        if self.stand_in == StandIn::Discounting && step <= 1e-3 * Interval::of(x).width() {
+            self.stand_in = StandIn::Refining;
+        } else if self.stand_in == StandIn::Refining && step * leak > 0.1 * size {
+            // The chain mixes more slowly than the stand-in leaks.
+            self.leak = (leak / 4.0).max(f64::EPSILON / 1e3);
+            self.policy.clear();
+        }
     }
 
     /// `(1 − β)·(I − βPᵀ)⁻¹·start`.

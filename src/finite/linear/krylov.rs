@@ -5,6 +5,9 @@ use super::chain::{Chain, Side};
 use crate::finite::budget::Budget;
 use crate::vector::{dot, sum_by, vectorised};
 
+/// Under average cost the equations of a policy may have no solution. This stands in for `1 − β`.
+const AVERAGE_COST_LEAK: f64 = 1e-8;
+
 #[derive(Default)]
 pub(super) struct Krylov {
     correction: Vec<f64>,
@@ -84,7 +87,8 @@ fn smoothing_length(residual: &[f64], image: &[f64]) -> f64 {
 /// `out = (I − βP)·x`.
 fn apply(chain: &mut Chain, x: &[f64], out: &mut [f64], budget: &mut Budget) {
     chain.step(x, out, budget);
-    let discount = chain.discount;
+    let is_average_cost = chain.discount == 1.0 && chain.side != Side::Mass;
+    let discount = if is_average_cost { 1.0 - AVERAGE_COST_LEAK } else { chain.discount };
     combine(out, x, |image, entry| entry - discount * image);
     centre(chain.side, out);
 }

@@ -38,6 +38,11 @@ pub(super) struct Goal {
     pub sweeps: usize,
 }
 
+impl Goal {
+    /// The most sweeps between two checks of the true residual.
+    pub const LONGEST: usize = 4000;
+}
+
 pub(super) struct Equations<'a> {
     chain: Chain<'a>,
     factors: Factors<'a>,
@@ -141,8 +146,8 @@ impl<'a> Equations<'a> {
             (Method::PolicyIteration, _) | (_, Side::Mass) => 100.0 * sweep + spent,
             _ => 20.0 * sweep + spent / 2.0,
         };
-        self.factors.are_of(policy)
-            || self.factors.try_banded(policy, self.chain.sweeper.bandwidth(), affordable)
+        self.factors.try_again(policy)
+            || self.factors.try_banded(policy, &*self.chain.sweeper, affordable)
             || (self.is_stalled && self.factors.try_sparse(policy, budget.sweeps))
     }
 }

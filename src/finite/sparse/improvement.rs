@@ -11,6 +11,7 @@ use rayon::prelude::*;
 
 use super::Sparse;
 use super::rows::Row;
+use super::selection::Selection;
 use crate::finite::interval::{Interval, sweep_rounding};
 use crate::vector::vectorised;
 
@@ -28,13 +29,21 @@ impl Floors {
     pub fn improve(
         &mut self,
         model: &Sparse,
+        selection: &Selection,
         values: &[f64],
         discount: f64,
         next: &mut [f64],
         policy: &mut [u32],
     ) {
-        let floors_are_exact = self.values.is_empty() && values.iter().all(|&value| value == 0.0);
-        let sweep = Sweep { model, values, discount, rise: self.move_to(model, values), floors_are_exact };
+        let start = if self.values.is_empty() && values.iter().all(|&value| value == 0.0) {
+            Start::Zero
+        } else if let Some(selected) = selection.policy() {
+            selection.expect(model, values, next);
+            Start::Selected(selected)
+        } else {
+            Start::LowestFloor
+        };
+        let sweep = Sweep { model, values, discount, rise: self.move_to(model, values), start };
         let size = model.task_size(model.work);
         if size == next.len() {
             return sweep.run(0, &mut self.floors, next, policy);
@@ -67,17 +76,28 @@ impl Floors {
     }
 }
 
+/// The action in each state that the others have to beat.
+#[derive(Clone, Copy)]
+enum Start<'a> {
+    /// The cheapest. The values are all zero, so no row need be read.
+    Zero,
+    /// That of the selected policy, whose expectations are already in the output.
+    Selected(&'a [u32]),
+    LowestFloor,
+}
+
 struct Sweep<'a> {
     model: &'a Sparse,
     values: &'a [f64],
     discount: f64,
     rise: f64,
-    /// Whether the floors are the expectations themselves, as they are for values of zero.
-    floors_are_exact: bool,
+    start: Start<'a>,
 }
 
-/// The floors of the pairs from `offset` on, and room to list some of those pairs.
+/// One thread's share of a sweep.
 struct Task<'a> {
+    sweep: &'a Sweep<'a>,
+    /// The floors of the pairs from `offset` on.
     floors: &'a mut [f64],
     offset: usize,
     rows: Vec<Row>,
@@ -86,62 +106,86 @@ struct Task<'a> {
 impl Sweep<'_> {
     fn run(&self, first: usize, floors: &mut [f64], next: &mut [f64], policy: &mut [u32]) {
         let model = self.model;
-        let mut task = Task { floors, offset: model.first_pair[first], rows: Vec::new() };
+        let mut task = Task { sweep: self, floors, offset: model.first_pair[first], rows: Vec::new() };
         let mut rivals = Vec::new();
         for (batch, (next, policy)) in next.chunks_mut(BATCH).zip(policy.chunks_mut(BATCH)).enumerate() {
             let states = first + batch * BATCH..first + batch * BATCH + next.len();
-            let pairs = model.first_pair[states.start]..model.first_pair[states.end];
-            task.floors[pairs.start - task.offset..pairs.end - task.offset]
-                .iter_mut()
-                .for_each(|floor| *floor += self.rise);
-            let favourites = &mut [0; BATCH][..next.len()];
-            for (state, favourite) in states.clone().zip(favourites.iter_mut()) {
-                *favourite = self.lowest(&task, model.pairs_of(state));
+            let leaders = &mut [0; BATCH][..next.len()];
+            task.find_leaders(states.clone(), next, leaders);
+            if !matches!(self.start, Start::Zero) {
+                task.challenge(states, leaders, &mut rivals);
             }
-            if !self.floors_are_exact {
-                self.read(&mut task, favourites);
-                rivals.resize(pairs.len(), 0);
-                let (mut count, mut contested) = (0, [false; BATCH]);
-                for ((state, &favourite), contested) in states.clone().zip(&*favourites).zip(&mut contested) {
-                    let (best, before) = (self.floor(&task, favourite), count);
-                    for (pair, floor) in self.floors(&task, model.pairs_of(state)) {
-                        // Listed without a branch, which could not be predicted.
-                        rivals[count] = pair;
-                        count +=
-                            usize::from((pair != favourite) & (floor.partial_cmp(&best) != Some(Greater)));
-                    }
-                    *contested = count > before;
-                }
-                self.read(&mut task, &rivals[..count]);
-                for ((state, favourite), contested) in states.zip(favourites.iter_mut()).zip(contested) {
-                    if contested {
-                        *favourite = self.lowest(&task, model.pairs_of(state));
-                    }
-                }
+            for ((value, action), &pair) in next.iter_mut().zip(policy).zip(&*leaders) {
+                (*value, *action) = (task.floor(pair), model.actions[pair]);
             }
-            for ((value, action), &pair) in next.iter_mut().zip(policy).zip(&*favourites) {
-                (*value, *action) = (self.floor(&task, pair), model.actions[pair]);
+        }
+    }
+}
+
+impl Task<'_> {
+    /// Brings the floors up to date, and picks one pair of each state whose floor is exact.
+    fn find_leaders(&mut self, states: Range<usize>, expectations: &[f64], leaders: &mut [usize]) {
+        let Sweep { model, rise, start, .. } = *self.sweep;
+        let floors = &mut self.floors
+            [model.first_pair[states.start] - self.offset..model.first_pair[states.end] - self.offset];
+        match start {
+            // Fresh pages fault once if written first, and twice if read first.
+            Start::Zero => floors.fill(0.0),
+            _ => floors.iter_mut().for_each(|floor| *floor += rise),
+        }
+        for ((state, leader), &expectation) in states.zip(leaders.iter_mut()).zip(expectations) {
+            if let Start::Selected(policy) = start {
+                *leader = model.selected_pair(state, policy[state]);
+                self.floors[*leader - self.offset] = expectation;
+            } else {
+                *leader = self.lowest(state);
             }
+        }
+        if matches!(start, Start::LowestFloor) {
+            self.read(leaders);
+        }
+    }
+
+    /// Reads the pairs whose floors do not rule them out, and keeps the best of each state.
+    fn challenge(&mut self, states: Range<usize>, leaders: &mut [usize], rivals: &mut Vec<usize>) {
+        let first_pair = &self.sweep.model.first_pair;
+        rivals.resize(first_pair[states.end] - first_pair[states.start], 0);
+        let (mut count, mut contested) = (0, [false; BATCH]);
+        for ((state, &leader), contested) in states.clone().zip(&*leaders).zip(&mut contested) {
+            let (best, before) = (self.floor(leader), count);
+            for (pair, floor) in self.floors(state) {
+                // Listed without a branch, which could not be predicted.
+                rivals[count] = pair;
+                count += usize::from((pair != leader) & (floor.partial_cmp(&best) != Some(Greater)));
+            }
+            *contested = count > before;
+        }
+        self.read(&rivals[..count]);
+        for ((state, leader), _) in states.zip(leaders).zip(contested).filter(|(_, contested)| *contested) {
+            *leader = self.lowest(state);
         }
     }
 
     /// The floor under the action value of a pair.
     #[inline(always)]
-    fn floor(&self, task: &Task, pair: usize) -> f64 {
-        self.model.costs[pair] + self.discount * task.floors[pair - task.offset]
+    fn floor(&self, pair: usize) -> f64 {
+        self.sweep.model.costs[pair] + self.sweep.discount * self.floors[pair - self.offset]
     }
 
+    /// The pairs of a state, each with its [`Self::floor`].
     #[inline(always)]
-    fn floors(&self, task: &Task, pairs: Range<usize>) -> impl Iterator<Item = (usize, f64)> {
-        let terms = self.model.costs[pairs.clone()].iter().zip(&task.floors[pairs.start - task.offset..]);
-        pairs.zip(terms.map(|(cost, floor)| cost + self.discount * floor))
+    fn floors(&self, state: usize) -> impl Iterator<Item = (usize, f64)> {
+        let (pairs, discount) = (self.sweep.model.pairs_of(state), self.sweep.discount);
+        let terms =
+            self.sweep.model.costs[pairs.clone()].iter().zip(&self.floors[pairs.start - self.offset..]);
+        pairs.zip(terms.map(move |(cost, floor)| cost + discount * floor))
     }
 
-    /// The first pair with the lowest floor.
+    /// The first pair of a state with the lowest floor.
     #[inline(always)]
-    fn lowest(&self, task: &Task, pairs: Range<usize>) -> usize {
-        let (mut lowest, mut least) = (pairs.start, f64::INFINITY);
-        for (pair, floor) in self.floors(task, pairs) {
+    fn lowest(&self, state: usize) -> usize {
+        let (mut lowest, mut least) = (self.sweep.model.first_pair[state], f64::INFINITY);
+        for (pair, floor) in self.floors(state) {
             lowest = select_unpredictable(floor < least, pair, lowest);
             least = if floor < least { floor } else { least };
         }
@@ -149,15 +193,17 @@ impl Sweep<'_> {
     }
 
     /// Raises the floors of `pairs` to their expectations.
-    fn read(&self, task: &mut Task, pairs: &[usize]) {
-        let model = self.model;
-        task.rows.clear();
-        task.rows.extend(pairs.iter().map(|&pair| model.rows[pair]));
-        if model.waits_for_memory() {
-            model.storage.prefetch(&task.rows);
+    fn read(&mut self, pairs: &[usize]) {
+        let Sweep { model, values, .. } = *self.sweep;
+        self.rows.clear();
+        self.rows.extend(pairs.iter().map(|&pair| model.rows[pair]));
+        // The processor fetches ahead by itself when most rows are read.
+        let skips_most = matches!(pairs, [first, .., last] if last - first > 2 * pairs.len());
+        if skips_most && model.waits_for_memory() {
+            model.storage.prefetch(&self.rows);
         }
-        vectorised!(simd => for (&pair, &row) in pairs.iter().zip(&task.rows) {
-            task.floors[pair - task.offset] = model.storage.expect(simd, row, self.values);
+        vectorised!(simd => for (&pair, &row) in pairs.iter().zip(&self.rows) {
+            self.floors[pair - self.offset] = model.storage.expect(simd, row, values);
         });
     }
 }

@@ -18,8 +18,8 @@ use super::operator::{Operator, Sweeper};
 const TASK_WORK: usize = 100_000;
 /// A model whose rows take more bytes than this is read from memory, not from a core's own cache.
 const CACHE_BYTES: usize = 2 << 20;
-/// A row of fewer bytes than this ends before the processor starts to fetch it ahead.
-const SHORT_ROW_BYTES: usize = 600;
+/// A row of fewer bytes than this is over before the processor has learnt to fetch it ahead.
+const SHORT_ROW_BYTES: usize = 4096;
 
 /// A state with one of its actions.
 #[derive(Clone, Copy, Debug)]
@@ -82,6 +82,12 @@ impl Sparse {
         Some(pairs.start + self.actions[pairs].binary_search(&action.try_into().ok()?).ok()?)
     }
 
+    /// The pair of an action that the state is known to have.
+    #[inline]
+    fn selected_pair(&self, state: usize, action: u32) -> usize {
+        self.pair(state, action as usize).expect("policies are checked before they are selected")
+    }
+
     /// The states in each parallel task of a sweep that costs `work`.
     fn task_size(&self, work: usize) -> usize {
         let tasks =
@@ -138,7 +144,7 @@ struct SparseSweeper<'a> {
 
 impl Sweeper for SparseSweeper<'_> {
     fn improve(&mut self, values: &[f64], discount: f64, next: &mut [f64], policy: &mut [u32]) {
-        self.floors.improve(self.model, values, discount, next, policy);
+        self.floors.improve(self.model, &self.selection, values, discount, next, policy);
     }
 
     fn select(&mut self, policy: &[u32]) {

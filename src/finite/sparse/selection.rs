@@ -11,6 +11,7 @@ const BATCH: usize = 128;
 
 #[derive(Default)]
 pub(super) struct Selection {
+    policy: Vec<u32>,
     blocks: Vec<Block>,
     block_size: usize,
 }
@@ -18,7 +19,6 @@ pub(super) struct Selection {
 /// The states of one parallel task.
 #[derive(Default)]
 struct Block {
-    policy: Vec<u32>,
     rows: Vec<Row>,
     /// Short rows of a large model are copied side by side, so that sweeps stream through them.
     copies: Option<Rows>,
@@ -33,12 +33,17 @@ impl Selection {
         }
         let size = self.block_size;
         match &mut self.blocks[..] {
-            [only] => only.select(model, 0, policy),
+            [only] => only.select(model, 0, policy, &self.policy),
             blocks => (blocks, policy.par_chunks(size))
                 .into_par_iter()
                 .enumerate()
-                .for_each(|(index, (block, policy))| block.select(model, index * size, policy)),
+                .for_each(|(index, (block, policy))| block.select(model, index * size, policy, &self.policy)),
         }
+        policy.clone_into(&mut self.policy);
+    }
+
+    pub fn policy(&self) -> Option<&[u32]> {
+        (!self.policy.is_empty()).then_some(&self.policy)
     }
 
     pub fn expect(&self, model: &Sparse, values: &[f64], out: &mut [f64]) {
@@ -76,17 +81,13 @@ impl Block {
         self.copies.as_ref().unwrap_or(&model.storage)
     }
 
-    fn select(&mut self, model: &Sparse, first: usize, policy: &[u32]) {
-        let row = |state: usize| {
-            model
-                .pair(first + state, policy[state] as usize)
-                .map_or_else(Row::default, |pair| model.rows[pair])
-        };
-        if !self.patch(model, policy, row) {
+    fn select(&mut self, model: &Sparse, first: usize, policy: &[u32], previous: &[u32]) {
+        let row = |state: usize| model.rows[model.selected_pair(first + state, policy[state])];
+        if !self.patch(model, policy, previous.get(first..).unwrap_or_default(), row) {
             self.rows.clear();
             self.rows.extend((0..policy.len()).map(row));
             self.work = self.rows.iter().map(|row| row.work()).sum();
-            if model.waits_for_memory() {
+            if model.waits_for_memory() && model.action_count > 1 {
                 let copies = self.copies.get_or_insert_default();
                 copies.reset_for(&self.rows);
                 for rows in self.rows.chunks_mut(BATCH) {
@@ -95,14 +96,18 @@ impl Block {
                 }
             }
         }
-        policy.clone_into(&mut self.policy);
     }
 
     /// Overwrites the copies whose action has changed, if all the new rows fit.
-    fn patch(&mut self, model: &Sparse, policy: &[u32], row: impl Fn(usize) -> Row) -> bool {
+    fn patch(
+        &mut self,
+        model: &Sparse,
+        policy: &[u32],
+        previous: &[u32],
+        row: impl Fn(usize) -> Row,
+    ) -> bool {
         let Some(copies) = &mut self.copies else { return false };
-        let changed: Vec<_> =
-            (0..policy.len()).filter(|&state| policy[state] != self.policy[state]).collect();
+        let changed: Vec<_> = (0..policy.len()).filter(|&state| policy[state] != previous[state]).collect();
         for states in changed.chunks(BATCH) {
             let rows: Vec<_> = states.iter().map(|&state| row(state)).collect();
             model.storage.prefetch(&rows);
