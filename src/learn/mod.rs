@@ -1,1 +1,31 @@
-//! Learning from transitions.
+//! Learning from transitions: the learners, and the explorer that feeds them from a model.
+
+mod action_values;
+mod chain;
+mod completion;
+mod counts;
+mod coverage;
+mod dice;
+mod editor;
+mod empirical;
+mod explorer;
+mod fallback;
+mod layout;
+mod learner;
+mod linear;
+mod q_learning;
+mod resolution;
+mod speedy;
+mod step_size;
+mod successors;
+mod variance_reduced;
+
+pub use coverage::Coverage;
+pub use empirical::EmpiricalModel;
+pub use explorer::{Explored, Explorer, ExplorerState};
+pub use fallback::{Fallback, NearestBin};
+pub use learner::{Learner, Transition};
+pub use linear::{CoupledQLearning, LinearQLearning};
+pub use q_learning::{QLearning, UpdateRule};
+pub use resolution::{learning_quantizer, learning_time_step};
+pub use step_size::StepSize;

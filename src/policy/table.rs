@@ -46,7 +46,7 @@ impl<Q: Quantizer, U: Clone> QTable<Q, U> {
     /// # Errors
     /// If `x` is invalid, or no action has a value in its bin.
     pub fn value(&self, x: &Q::State) -> Result<f64> {
-        let (row, action) = self.choose(0, x, |_| true)?;
+        let (row, action) = self.choose(0, self.bin(x)?, |_| true)?;
         Ok(self.gain.unwrap_or(row[action]))
     }
 
@@ -66,7 +66,7 @@ impl<Q: Quantizer, U: Clone> QTable<Q, U> {
     /// If `x` is invalid, or none of those actions has a value in its bin.
     #[inline]
     pub fn action_among(&self, x: &Q::State, is_feasible: impl Fn(&U) -> bool) -> Result<U> {
-        Ok(self.actions[self.choose(0, x, is_feasible)?.1].clone())
+        self.action_in(0, self.bin(x)?, is_feasible)
     }
 
     /// The value of each action in a bin at the first stage, with +∞ where there is none. For average cost
@@ -94,19 +94,23 @@ impl<Q: Quantizer, U: Clone> QTable<Q, U> {
     }
 
     #[inline]
+    pub(crate) fn bin(&self, x: &Q::State) -> Result<usize> {
+        in_range("bin", self.quantizer.bin(x)?, self.quantizer.bin_count())
+    }
+
+    #[inline]
+    pub(crate) fn action_in(&self, stage: usize, bin: usize, is_feasible: impl Fn(&U) -> bool) -> Result<U> {
+        Ok(self.actions[self.choose(stage, bin, is_feasible)?.1].clone())
+    }
+
+    #[inline]
     fn row(&self, index: usize) -> &[f64] {
         &self.action_values[index * self.actions.len()..][..self.actions.len()]
     }
 
     #[inline]
-    fn choose(
-        &self,
-        stage: usize,
-        x: &Q::State,
-        is_feasible: impl Fn(&U) -> bool,
-    ) -> Result<(&[f64], usize)> {
+    fn choose(&self, stage: usize, bin: usize, is_feasible: impl Fn(&U) -> bool) -> Result<(&[f64], usize)> {
         let bins = self.quantizer.bin_count();
-        let bin = in_range("bin", self.quantizer.bin(x)?, bins)?;
         let layer = self.objective.stages().map_or(Ok(0), |stages| in_range("stage", stage, stages))?;
         let (row, best) = (self.row(layer * bins + bin), self.best[layer * bins + bin] as usize);
         if row[best].is_finite() && is_feasible(&self.actions[best]) {
@@ -137,6 +141,6 @@ impl<Q: Quantizer, U: Clone + Sync> Policy<Q::State> for QTable<Q, U> {
 
     #[inline]
     fn decide(&self, x: &Q::State, situation: &mut Situation<'_, U>) -> Result<U> {
-        Ok(self.actions[self.choose(situation.stage, x, situation.is_feasible)?.1].clone())
+        self.action_in(situation.stage, self.bin(x)?, situation.is_feasible)
     }
 }

@@ -1,0 +1,214 @@
+//! One exploring path, and the blocks of transitions that it produces.
+
+use std::sync::Arc;
+
+use rand::Rng;
+
+use super::dice::{Dice, feasible_action};
+use super::{Learner, Transition};
+use crate::error::in_range;
+use crate::{Error, Mdp, Result, Stream};
+
+/// How many terminal states in a row a start distribution may give before it is taken to give no others.
+const START_DRAWS: usize = 100_000;
+
+pub(super) type StartLaw<'a, X> = Arc<dyn Fn(&mut Stream) -> X + Send + Sync + 'a>;
+/// Chooses an action's index from the model, a state and its stage; `None` leaves the choice to chance.
+pub(super) type ActionRule<'a, M, X> =
+    Arc<dyn Fn(&M, &X, usize, &mut Stream) -> Result<Option<usize>> + Send + Sync + 'a>;
+
+/// The model, and how to move through it.
+pub(super) struct Exploration<'a, M: Mdp> {
+    pub mdp: &'a M,
+    pub start: M::State,
+    pub start_law: Option<StartLaw<'a, M::State>>,
+    pub restart_every: u64,
+    pub rule: Option<ActionRule<'a, M, M::State>>,
+}
+
+/// Where one path stands.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Chain<X> {
+    /// `None` when the next step begins an episode.
+    state: Option<X>,
+    /// The steps taken in this episode.
+    stage: u64,
+    rng: Stream,
+    dice: Dice,
+}
+
+impl<X> Chain<X> {
+    pub fn new(mut rng: Stream) -> Self {
+        Self { state: None, stage: 0, dice: Dice::new(Stream::new(rng.next_u64())), rng }
+    }
+}
+
+/// Consecutive steps of one chain, by columns. The buffers are used again and again.
+pub(super) struct Block<X> {
+    states: Vec<X>,
+    actions: Vec<usize>,
+    costs: Vec<f64>,
+    /// The unbroken runs of steps. Each has one state more than it has steps, unless it ended.
+    runs: Vec<Run>,
+    /// What cut the block short.
+    failure: Option<Error>,
+}
+
+#[derive(Clone, Copy)]
+struct Run {
+    steps: usize,
+    ended: bool,
+}
+
+impl<X: Clone> Block<X> {
+    pub fn new() -> Self {
+        Self { states: Vec::new(), actions: Vec::new(), costs: Vec::new(), runs: Vec::new(), failure: None }
+    }
+
+    /// Teaches the steps to `learner`, and empties the block.
+    pub fn teach<L>(&mut self, learner: &mut L, mdp: &impl Mdp<State = X>) -> Result<()>
+    where
+        L: Learner<State = X> + ?Sized,
+    {
+        let has_horizon = mdp.objective().stages().is_some();
+        let (mut states, mut actions, mut costs) = (&self.states[..], &self.actions[..], &self.costs[..]);
+        for Run { steps, ended } in self.runs.drain(..) {
+            let moves = steps - usize::from(ended);
+            learner.observe_path(&states[..=moves], &actions[..moves], &costs[..moves])?;
+            if has_horizon {
+                // A learned model may run out of time in any bin, not only where these episodes did.
+                let mut arrivals = states[1..=moves].iter();
+                arrivals.try_for_each(|x| learner.observe_terminal_cost(x, mdp.terminal_cost(x)))?;
+            }
+            if ended {
+                let (state, action, cost) = (states[moves].clone(), actions[moves], costs[moves]);
+                learner.observe(&Transition { state, action, cost, next: None })?;
+            }
+            (states, actions, costs) = (&states[moves + 1..], &actions[steps..], &costs[steps..]);
+        }
+        self.failure.take().map_or(Ok(()), Err)
+    }
+}
+
+impl<M: Mdp> Exploration<'_, M> {
+    /// Takes `steps` steps of `chain`, and records them in an empty `block`.
+    pub fn fill(&self, block: &mut Block<M::State>, chain: &mut Chain<M::State>, steps: usize) {
+        let horizon = self.mdp.objective().stages();
+        let episode_length = horizon.map_or(u64::MAX, |stages| stages as u64).min(self.restart_every);
+        block.actions.resize(block.actions.len().max(steps), 0);
+        block.costs.resize(block.costs.len().max(steps), 0.0);
+        chain.dice.roll(self.mdp.actions().len(), &mut block.actions[..steps]);
+        let (mut done, mut states_done) = (0, 0);
+        while done < steps && block.failure.is_none() {
+            let start = match chain.state.take().map_or_else(|| self.draw_start(&mut chain.rng), Ok) {
+                Ok(start) => start,
+                Err(error) => {
+                    block.failure = Some(error);
+                    break;
+                }
+            };
+            let length =
+                ((steps - done) as u64).min(episode_length.saturating_sub(chain.stage).max(1)) as usize;
+            if block.states.len() <= states_done + length {
+                block.states.resize(states_done + length + 1, start.clone());
+            }
+            let states = &mut block.states[states_done..][..=length];
+            let (actions, costs) = (&mut block.actions[done..][..length], &mut block.costs[done..][..length]);
+            states[0] = start;
+            let (mdp, columns) = (self.mdp, Columns { states: &mut *states, actions, costs });
+            let (run, failure) = match &self.rule {
+                None => walk(mdp, columns, &mut chain.rng, |_, _, _| Ok(None)),
+                Some(rule) => walk(mdp, columns, &mut chain.rng, |x, step, rng| {
+                    let action = rule(mdp, x, chain.stage as usize + step, rng)?;
+                    action.map(|action| checked_action(mdp, x, action)).transpose()
+                }),
+            };
+            chain.stage += run.steps as u64;
+            if run.ended || failure.is_some() || chain.stage >= episode_length {
+                chain.stage = 0;
+            } else {
+                chain.state = Some(states[run.steps].clone());
+            }
+            (done, states_done) = (done + run.steps, states_done + run.steps + usize::from(!run.ended));
+            block.runs.push(run);
+            block.failure = failure;
+        }
+    }
+
+    fn draw_start(&self, rng: &mut Stream) -> Result<M::State> {
+        for _ in 0..if self.start_law.is_some() { START_DRAWS } else { 1 } {
+            let start = self.start_law.as_ref().map_or_else(|| self.start.clone(), |law| law(rng));
+            if !is_terminal(self.mdp, &start) {
+                return Ok(start);
+            }
+        }
+        Err(Error::Unsupported {
+            method: "exploration",
+            case: "a start that is always terminal",
+            remedy: "start where there is a decision to make",
+        })
+    }
+}
+
+/// The room for one run. It comes with its first state, and with a uniformly drawn action for each step.
+struct Columns<'a, X> {
+    states: &'a mut [X],
+    actions: &'a mut [usize],
+    costs: &'a mut [f64],
+}
+
+/// Fills the columns until they are full, the process ends or a step fails.
+// As a function of its own, this lets the compiler see that nothing it writes can change the model.
+#[inline(never)]
+fn walk<M: Mdp>(
+    mdp: &M,
+    Columns { states, actions, costs }: Columns<'_, M::State>,
+    shared_rng: &mut Stream,
+    rule: impl Fn(&M::State, usize, &mut Stream) -> Result<Option<usize>>,
+) -> (Run, Option<Error>) {
+    // A local generator stays in registers, and off the cache lines of other threads.
+    let mut rng = shared_rng.clone();
+    let (mut x, length) = (states[0].clone(), actions.len());
+    let (nexts, costs) = (&mut states[1..][..length], &mut costs[..length]);
+    let (mut steps, mut ended, mut failure) = (0, false, None);
+    macro_rules! or_fail {
+        ($result:expr) => {
+            match $result {
+                Ok(value) => value,
+                Err(error) => {
+                    failure = Some(error);
+                    break;
+                }
+            }
+        };
+    }
+    while steps < length {
+        if let Some(action) = or_fail!(rule(&x, steps, &mut rng)) {
+            actions[steps] = action;
+        } else if !mdp.is_feasible(&x, &mdp.actions()[actions[steps]]) {
+            actions[steps] = or_fail!(feasible_action(mdp, x.clone(), rng.next_u64()));
+        }
+        let step = or_fail!(mdp.step(&x, &mdp.actions()[actions[steps]], &mut rng));
+        costs[steps] = step.cost;
+        let Some(next) = step.next else {
+            (steps, ended) = (steps + 1, true);
+            break;
+        };
+        nexts[steps].clone_from(&next);
+        (x, steps) = (next, steps + 1);
+    }
+    *shared_rng = rng;
+    (Run { steps, ended }, failure)
+}
+
+fn checked_action<M: Mdp>(mdp: &M, x: &M::State, action: usize) -> Result<usize> {
+    let u = &mdp.actions()[in_range("action", action, mdp.actions().len())?];
+    if mdp.is_feasible(x, u) {
+        return Ok(action);
+    }
+    Err(Error::InfeasibleAction { state: format!("{x:?}"), action: format!("{u:?}") })
+}
+
+pub(super) fn is_terminal<M: Mdp>(mdp: &M, x: &M::State) -> bool {
+    mdp.absorption_cost(x).is_some() || mdp.exit_cost().is_some_and(|exit_cost| exit_cost(x).is_some())
+}

@@ -1,0 +1,125 @@
+//! Where the data is, and where it is too thin to trust.
+
+use std::fmt;
+
+use crate::Result;
+use crate::error::in_range;
+
+/// The number of visits after which an action always counts.
+pub(super) const ENOUGH_VISITS: u64 = 10;
+
+/// The visits that an action needs in order to count, in a bin whose most tried action has `most`.
+#[inline]
+pub(super) fn visits_needed(most: u64) -> u64 {
+    most.clamp(1, ENOUGH_VISITS)
+}
+
+/// A learner's visits by bin and action, and the gaps in them.
+///
+/// An action counts in a bin once it has ten visits, or as many as any other action there. A learner does not
+/// know the model, so infeasible actions show as untried. Printing the report gives a summary.
+///
+/// ```
+/// use quantized_mdp::prelude::*;
+///
+/// let bins = UniformQuantizer::new(0.0, 3.0, 3)?;
+/// let mut learner = QLearning::new(bins, &["stay", "go"], Objective::Discounted(0.5))?;
+/// learner.observe(&Transition { state: 0.5, action: 1, cost: 1.0, next: Some(1.5) })?;
+/// let coverage = learner.coverage();
+/// assert_eq!(coverage.visits(0)?, [0, 1]);
+/// assert_eq!(coverage.untried_actions(), [(0, 0)]);
+/// assert_eq!((coverage.never_left_bins(), coverage.unseen_bins()), (vec![1], vec![2]));
+/// # Ok::<(), quantized_mdp::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Coverage {
+    actions: usize,
+    visits: Vec<u64>,
+    arrivals: Vec<u64>,
+}
+
+impl Coverage {
+    /// `visits` is by bin and action, and `arrivals` by bin.
+    pub(super) fn new(visits: Vec<u64>, arrivals: Vec<u64>) -> Self {
+        Self { actions: visits.len() / arrivals.len(), visits, arrivals }
+    }
+
+    /// The number of transitions seen.
+    pub fn steps(&self) -> u64 {
+        self.visits.iter().sum()
+    }
+
+    /// How often each action was taken in a bin.
+    ///
+    /// # Errors
+    /// If there is no such bin.
+    pub fn visits(&self, bin: usize) -> Result<&[u64]> {
+        Ok(self.row(in_range("bin", bin, self.arrivals.len())?))
+    }
+
+    /// The bins that no transition began or ended in. A table has no action for them.
+    pub fn unseen_bins(&self) -> Vec<usize> {
+        self.bins_without_data().filter(|&bin| self.arrivals[bin] == 0).collect()
+    }
+
+    /// The bins that were reached but never left. A table has no action for them, and the values of the bins
+    /// that lead there rest on a guess.
+    pub fn never_left_bins(&self) -> Vec<usize> {
+        self.bins_without_data().filter(|&bin| self.arrivals[bin] > 0).collect()
+    }
+
+    /// The bins whose action was chosen on thin data, because none has ten visits there.
+    pub fn thin_bins(&self) -> Vec<usize> {
+        (0..self.arrivals.len()).filter(|&bin| (1..ENOUGH_VISITS).contains(&self.most_visits(bin))).collect()
+    }
+
+    /// The pairs `(bin, action)` that were never tried, in the bins that have data.
+    pub fn untried_actions(&self) -> Vec<(usize, usize)> {
+        self.pairs_that_do_not_count().filter(|&(bin, action)| self.row(bin)[action] == 0).collect()
+    }
+
+    /// The pairs `(bin, action)` that were tried, but too seldom to count.
+    pub fn thin_actions(&self) -> Vec<(usize, usize)> {
+        self.pairs_that_do_not_count().filter(|&(bin, action)| self.row(bin)[action] > 0).collect()
+    }
+
+    fn row(&self, bin: usize) -> &[u64] {
+        &self.visits[bin * self.actions..][..self.actions]
+    }
+
+    fn most_visits(&self, bin: usize) -> u64 {
+        self.row(bin).iter().copied().max().unwrap_or(0)
+    }
+
+    fn bins_without_data(&self) -> impl Iterator<Item = usize> {
+        (0..self.arrivals.len()).filter(|&bin| self.most_visits(bin) == 0)
+    }
+
+    fn pairs_that_do_not_count(&self) -> impl Iterator<Item = (usize, usize)> {
+        (0..self.arrivals.len()).filter(|&bin| self.most_visits(bin) > 0).flat_map(move |bin| {
+            let needed = visits_needed(self.most_visits(bin));
+            (0..self.actions).filter(move |&action| self.row(bin)[action] < needed).map(move |u| (bin, u))
+        })
+    }
+}
+
+impl fmt::Display for Coverage {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (steps, bins) = (self.steps(), self.arrivals.len());
+        write!(formatter, "{steps} transitions over {bins} bins and {} actions", self.actions)?;
+        write_gaps(formatter, "bins never seen", &self.unseen_bins())?;
+        write_gaps(formatter, "bins reached but never left", &self.never_left_bins())?;
+        write_gaps(formatter, "bins with thin data", &self.thin_bins())?;
+        write_gaps(formatter, "(bin, action) pairs never tried", &self.untried_actions())?;
+        write_gaps(formatter, "(bin, action) pairs tried too seldom to count", &self.thin_actions())
+    }
+}
+
+fn write_gaps(formatter: &mut fmt::Formatter<'_>, kind: &str, gaps: &[impl fmt::Debug]) -> fmt::Result {
+    const SHOWN: usize = 8;
+    match gaps.len() {
+        0 => Ok(()),
+        1..=SHOWN => write!(formatter, "\n{kind}: {gaps:?}"),
+        count => write!(formatter, "\n{kind}: {:?} and {} more", &gaps[..SHOWN], count - SHOWN),
+    }
+}

@@ -1,0 +1,177 @@
+//! Learning the finite model itself.
+
+use std::fmt::Debug;
+
+use super::Coverage;
+use super::action_values::in_f64_range;
+use super::completion::Completion;
+use super::counts::{Counts, Mean};
+use super::layout::{Layout, tabular_learner};
+use crate::error::finite;
+use crate::{Error, FiniteMdp, Objective, QTable, Quantizer, Result, Solver, memory};
+
+/// The recommended learner: it counts transitions between bins, averages their costs, and solves that model.
+///
+/// It has the limit of [`QLearning`](super::QLearning), but no step size, and a smaller error from the same data.
+/// It covers every objective. It takes four bytes for each bin and action, and beyond that, memory in proportion
+/// to the distinct transitions seen.
+///
+/// Thin data does not decide:
+/// - An action counts in a bin once it has ten visits, or as many as any other action there.
+/// - A bin that was reached but never left costs the largest mean cost seen, and moves to the observed
+///   distribution of next bins.
+/// - For average cost, each action in a bin where none has ten visits gets one more visit of that kind.
+///
+/// ```
+/// use quantized_mdp::prelude::*;
+///
+/// let bins = UniformQuantizer::new(0.0, 2.0, 2)?;
+/// let mut model = EmpiricalModel::new(bins, &["wait", "sell"], Objective::Discounted(0.5))?;
+/// model.observe(&Transition { state: 0.5, action: 0, cost: 1.0, next: Some(1.5) })?;
+/// model.observe(&Transition { state: 1.5, action: 1, cost: -8.0, next: None })?;
+/// let table = model.table()?;
+/// assert_eq!(table.action(&1.2)?, "sell");
+/// assert!((table.value(&0.2)? + 3.0).abs() < 1e-6);
+/// # Ok::<(), quantized_mdp::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct EmpiricalModel<Q, U> {
+    layout: Layout<Q, U>,
+    counts: Counts,
+    /// By bin under a finite horizon; otherwise empty.
+    terminal_costs: Vec<Mean>,
+}
+
+impl<Q: Quantizer<State: Debug>, U: Clone> EmpiricalModel<Q, U> {
+    /// A model with no data, which may grow to 8 GiB.
+    ///
+    /// # Errors
+    /// If there are no actions, the objective is invalid, or there are too many bins and actions.
+    pub fn new(quantizer: Q, actions: &[U], objective: Objective) -> Result<Self> {
+        Self::with_memory_limit(quantizer, actions, objective, memory::DEFAULT_LIMIT)
+    }
+
+    /// As [`new`](Self::new), with another limit on the memory of the counts, and of each thing made from them.
+    /// A transition that would pass it is refused.
+    ///
+    /// # Errors
+    /// As for [`new`](Self::new).
+    pub fn with_memory_limit(quantizer: Q, actions: &[U], objective: Objective, bytes: u64) -> Result<Self> {
+        let layout = Layout::new(quantizer, actions, objective)?;
+        // The table is the point of learning, so one that cannot be made is refused before the work.
+        let (layers, bins) = (objective.stages().unwrap_or(1), layout.quantizer.bin_count());
+        memory::check("the learned table", &[layers, bins, actions.len() + 3, size_of::<f64>()], bytes)?;
+        let terminal_costs = vec![Mean::default(); objective.stages().map_or(0, |_| bins)];
+        Ok(Self { counts: Counts::new(layout.pair_count(), bytes)?, layout, terminal_costs })
+    }
+
+    /// Adds the data of another model, as from another thread or machine. The counts are then exactly those of
+    /// learning from both, and the costs the same up to rounding.
+    ///
+    /// # Errors
+    /// If the quantizers, the actions or the objectives differ, or the two together pass the memory limit.
+    pub fn merge(&mut self, other: &Self) -> Result<()>
+    where
+        Q: PartialEq + Debug,
+        U: PartialEq + Debug,
+    {
+        if self.layout != other.layout {
+            let [first, second] = [self, other].map(|model| format!("{:?}", model.layout));
+            return Err(Error::Mismatch {
+                what: "the bins, actions or objectives of the two models",
+                first,
+                second,
+            });
+        }
+        self.counts.merge(&other.counts)?;
+        self.terminal_costs
+            .iter_mut()
+            .zip(&other.terminal_costs)
+            .for_each(|(ours, &theirs)| ours.merge(theirs));
+        Ok(())
+    }
+
+    /// The learned model, whose states are the bins. It has the actions that count; a bin without data has only
+    /// action 0, with a guessed row.
+    ///
+    /// # Errors
+    /// If there is no data, a sum of costs overflowed, or the model would pass the memory limit.
+    pub fn finite_mdp(&self) -> Result<FiniteMdp> {
+        self.completion()?.finite_mdp(0.0)
+    }
+
+    /// Solves the model learned so far. The values are estimates, with no bound on their error.
+    ///
+    /// # Errors
+    /// As for [`table_with`](Self::table_with).
+    pub fn table(&self) -> Result<QTable<Q, U>>
+    where
+        Q: Clone,
+    {
+        self.table_with(&Solver::new().memory_limit(self.counts.memory_limit))
+    }
+
+    /// As [`table`](Self::table), with a solver of your own settings.
+    ///
+    /// # Errors
+    /// If a value overflows, the model passes the memory limit, or the solver fails. For average cost it fails
+    /// if the process can end, or if the data holds closed classes of bins with different costs.
+    pub fn table_with(&self, solver: &Solver) -> Result<QTable<Q, U>>
+    where
+        Q: Clone,
+    {
+        let (objective, pairs) = (self.layout.objective, self.layout.pair_count());
+        let (layers, discount) = (objective.stages().unwrap_or(1), objective.discount());
+        let mut table = vec![f64::INFINITY; layers * pairs];
+        if self.counts.rows().is_empty() {
+            return self.layout.table(table, None);
+        }
+        let completion = self.completion()?;
+        let common_cost = if objective.stages().is_some() { 0.0 } else { completion.common_cost() };
+        let mdp = completion.finite_mdp(common_cost)?;
+        let solution = match objective.stages() {
+            Some(_) => solver.solve_with_terminal_cost(&mdp, objective, &self.terminal_cost_by_bin())?,
+            None => solver.solve(&mdp, objective)?,
+        };
+        let offset = if discount < 1.0 { common_cost / (1.0 - discount) } else { 0.0 };
+        for (stage, layer) in table.chunks_exact_mut(pairs).enumerate() {
+            let later = solution.values_at(stage + 1).unwrap_or(solution.relative_values());
+            let values = mdp.action_values(later, discount)?;
+            let rows =
+                layer.chunks_exact_mut(self.layout.actions.len()).zip(values.chunks(mdp.action_count()));
+            for ((row, values), _) in rows.zip(&completion.most_visits).filter(|(_, most)| **most > 0) {
+                for (slot, value) in row.iter_mut().zip(values).filter(|(_, value)| value.is_finite()) {
+                    *slot = in_f64_range(value + offset)?;
+                }
+            }
+        }
+        self.layout.table(table, solution.gain().map(|gain| gain + common_cost))
+    }
+
+    /// The visits so far, and the gaps in them.
+    pub fn coverage(&self) -> Coverage {
+        let visits = (0..self.layout.pair_count()).map(|pair| self.counts.visits(pair)).collect();
+        Coverage::new(visits, self.counts.arrivals(self.layout.quantizer.bin_count()))
+    }
+
+    fn completion(&self) -> Result<Completion<'_>> {
+        let Layout { quantizer, actions, objective } = &self.layout;
+        Completion::new(&self.counts, quantizer.bin_count(), actions.len(), *objective)
+    }
+
+    /// A bin whose terminal cost was never seen gets the largest that was.
+    fn terminal_cost_by_bin(&self) -> Vec<f64> {
+        let largest = self.terminal_costs.iter().filter_map(|cost| cost.value()).reduce(f64::max);
+        self.terminal_costs.iter().map(|cost| cost.value().or(largest).unwrap_or(0.0)).collect()
+    }
+}
+
+tabular_learner!(EmpiricalModel.counts {
+    fn observe_terminal_cost(&mut self, state: &Q::State, cost: f64) -> Result<()> {
+        let (bin, cost) = (self.layout.bin(state)?, finite("a terminal cost", cost)?);
+        if let Some(mean) = self.terminal_costs.get_mut(bin) {
+            mean.merge(Mean::of(cost));
+        }
+        Ok(())
+    }
+});

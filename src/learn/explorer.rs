@@ -1,0 +1,304 @@
+//! Driving a learner with a model.
+
+use std::fmt::{self, Debug};
+use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::chain::{Block, Chain, Exploration};
+use super::{Learner, resolution};
+use crate::error::{nonempty, require, same_length};
+use crate::progress::Observer;
+use crate::{Axis, Error, Mdp, Policy, Progress, Result, Situation, Stream, Task};
+
+/// Steps are dealt to the chains in rounds of this many. The first round goes to one chain, so that a short run
+/// is a single path.
+const ROUND: u64 = 1 << 15;
+const DEFAULT_CHAINS: usize = 8;
+const MOST_CHAINS: usize = 1024;
+/// A run's first batch. Batches double from here, so that a slow model soon reports, and learning soon starts.
+const FIRST_BATCH: u64 = 1 << 10;
+
+/// Feeds any [`Learner`] with transitions drawn from any [`Mdp`].
+///
+/// By default each action is drawn uniformly from the feasible ones. An episode that ends, or that reaches a
+/// finite horizon, is followed by a new one from the start; nothing is learned across a restart. Several
+/// [`chains`](Self::chains) are simulated on all threads while the learner takes their steps in a fixed order, so
+/// a seed gives one result on any number of threads, however the steps are divided among calls to
+/// [`run`](Self::run).
+///
+/// # Example: short episodes from all over the box
+/// ```
+/// use quantized_mdp::prelude::*;
+///
+/// let kernel = AdditiveNoise::gaussian(|x: f64, u: f64| 0.5 * x + u, 0.1)?;
+/// let mdp = Problem::new(kernel, |x: f64, _: f64| x * x, [-0.5, 0.5], Objective::Discounted(0.9))?;
+/// let mut learner = QLearning::new(UniformQuantizer::new(-5.0, 5.0, 10)?, mdp.actions(), mdp.objective())?;
+/// let mut explorer = Explorer::new(&mdp, 0.0).starts(|rng| 10.0 * rng.uniform() - 5.0).restart_every(5);
+/// explorer.run(&mut learner, 5000)?;
+/// assert!(learner.coverage().unseen_bins().is_empty());
+/// # Ok::<(), quantized_mdp::Error>(())
+/// ```
+pub struct Explorer<'a, M: Mdp> {
+    exploration: Exploration<'a, M>,
+    state: ExplorerState<M::State>,
+    exploring_share: f64,
+    allows_small_steps: bool,
+    /// The axes that the time step last passed for.
+    checked_axes: Vec<Axis>,
+    observer: Observer,
+}
+
+/// Where an [`Explorer`]'s paths and generators stand: all that another needs in order to carry on.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ExplorerState<X> {
+    seed: u64,
+    chain_count: usize,
+    steps: u64,
+    /// Empty until the first run.
+    chains: Vec<Chain<X>>,
+}
+
+impl<X> ExplorerState<X> {
+    /// The steps taken over all runs.
+    pub fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    fn fresh(seed: u64, chain_count: usize) -> Self {
+        Self { seed, chain_count, steps: 0, chains: Vec::new() }
+    }
+
+    /// The steps of the current round that belong to `chain`.
+    fn turn(&self, chain: usize) -> Range<u64> {
+        let sharers = if self.steps < ROUND { 1 } else { self.chain_count as u64 };
+        let edge = |chain: u64| self.steps / ROUND * ROUND + ROUND * chain.min(sharers) / sharers;
+        edge(chain as u64)..edge(chain as u64 + 1)
+    }
+}
+
+/// What one call to [`Explorer::run`] did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Explored {
+    /// The number of transitions learned.
+    pub steps: u64,
+    /// Whether the observer ended the run early.
+    pub stopped: bool,
+}
+
+impl<'a, M: Mdp> Explorer<'a, M> {
+    /// An explorer whose paths begin at `start`, with seed 0.
+    pub fn new(mdp: &'a M, start: M::State) -> Self {
+        Self {
+            exploration: Exploration { mdp, start, start_law: None, restart_every: u64::MAX, rule: None },
+            state: ExplorerState::fresh(0, DEFAULT_CHAINS),
+            exploring_share: 1.0,
+            allows_small_steps: false,
+            checked_axes: Vec::new(),
+            observer: Observer::default(),
+        }
+    }
+
+    /// Begins afresh from this seed.
+    #[must_use]
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.state = ExplorerState::fresh(seed, self.state.chain_count);
+        self
+    }
+
+    /// Begins afresh with this many independent paths, from 1 to 1024. The default is 8. One gives the single
+    /// trajectory of the papers; more let a slow model use more threads.
+    #[must_use]
+    pub fn chains(mut self, count: usize) -> Self {
+        self.state = ExplorerState::fresh(self.state.seed, count);
+        self
+    }
+
+    /// Draws the start of every episode from this distribution. Terminal states are drawn again.
+    #[must_use]
+    pub fn starts(mut self, draw: impl Fn(&mut Stream) -> M::State + Send + Sync + 'a) -> Self {
+        self.exploration.start_law = Some(Arc::new(draw));
+        self
+    }
+
+    /// Cuts every episode short after this many steps, at least 1.
+    #[must_use]
+    pub fn restart_every(mut self, steps: u64) -> Self {
+        self.exploration.restart_every = steps;
+        self
+    }
+
+    /// Draws the state of every transition independently: the replay setting of Bayraktar and Kara. The learned
+    /// model then weights each bin by this distribution.
+    #[must_use]
+    pub fn independent_states(self, draw: impl Fn(&mut Stream) -> M::State + Send + Sync + 'a) -> Self {
+        self.starts(draw).restart_every(1)
+    }
+
+    /// Takes the action whose index is `choose(x, rng)`, which must be feasible.
+    ///
+    /// A rule that tells apart the states of one bin changes the learner's limit, often for the worse.
+    #[must_use]
+    pub fn rule(mut self, choose: impl Fn(M::State, &mut Stream) -> usize + Send + Sync + 'a) -> Self {
+        self.exploration.rule = Some(Arc::new(move |_, x, _, rng| Ok(Some(choose(x.clone(), rng)))));
+        self.exploring_share = 1.0;
+        self
+    }
+
+    /// Follows `policy`, but draws the action uniformly with probability `epsilon`, and wherever the policy has no
+    /// data. The policy's actions must be among the model's.
+    #[must_use]
+    pub fn epsilon_greedy<P>(mut self, policy: P, epsilon: f64) -> Self
+    where
+        P: Policy<M::State, Action = M::Action> + Send + 'a,
+        M::Action: PartialEq,
+    {
+        self.exploration.rule = Some(Arc::new(move |mdp: &M, x, stage, rng| {
+            if rng.uniform() < epsilon {
+                return Ok(None);
+            }
+            let (actions, is_feasible) = (mdp.actions(), &|u: &M::Action| mdp.is_feasible(x, u));
+            let u = match policy.decide(x, &mut Situation { stage, actions, is_feasible, rng }) {
+                Err(Error::NoData { .. }) => return Ok(None),
+                decision => decision?,
+            };
+            let unlisted =
+                || Error::invalid_model("policy's action", &u, x, &u, "one of the model's actions");
+            actions.iter().position(|listed| *listed == u).map(Some).ok_or_else(unlisted)
+        }));
+        self.exploring_share = epsilon;
+        self
+    }
+
+    /// Runs a diffusion even if its noise per step is under half a bin. The learned values may then be wrong by
+    /// a factor of several while looking converged; see [`learning_time_step`](super::learning_time_step).
+    #[must_use]
+    pub fn allow_small_steps(mut self) -> Self {
+        self.allows_small_steps = true;
+        self
+    }
+
+    /// Reports the transitions of the current run to `hook`, which can stop it. What was learned is kept.
+    #[must_use]
+    pub fn observer(mut self, hook: impl Fn(&Progress) -> ControlFlow<()> + Send + Sync + 'static) -> Self {
+        self.observer = Observer::new(hook);
+        self
+    }
+
+    /// Where the paths and their generators stand.
+    pub fn state(&self) -> &ExplorerState<M::State> {
+        &self.state
+    }
+
+    /// Carries on from another explorer's [`state`](Self::state), with its seed and its chains.
+    #[must_use]
+    pub fn resume(mut self, state: ExplorerState<M::State>) -> Self {
+        self.state = state;
+        self
+    }
+
+    /// Teaches `learner` the next `steps` transitions. Another call carries on where this one stopped.
+    ///
+    /// # Errors
+    /// - If a setting is out of range, or the learner's actions or objective are not the model's.
+    /// - [`Error::StepTooSmall`] if the model is a diffusion whose noise per step is under half a bin.
+    /// - If the model or the rule fails, a state has no feasible action, or the learner refuses a transition.
+    ///   The learner keeps those before it.
+    pub fn run<L>(&mut self, learner: &mut L, steps: u64) -> Result<Explored>
+    where
+        L: Learner<State = M::State, Action = M::Action> + Send + ?Sized,
+    {
+        self.check(learner)?;
+        let Self { exploration, state, observer, .. } = self;
+        if state.chains.is_empty() {
+            let chain = |chain| Chain::new(Stream::for_item(state.seed, chain as u64));
+            state.chains = (0..state.chain_count).map(chain).collect();
+        }
+        let is_parallel = steps > FIRST_BATCH;
+        let mut work = || run_batches(exploration, state, observer, learner, steps, is_parallel);
+        // Entering the pool once spares every batch the wait for a sleeping thread.
+        if is_parallel { rayon::scope(|_| work()) } else { work() }
+    }
+
+    fn check<L: Learner<State = M::State, Action = M::Action> + ?Sized>(
+        &mut self,
+        learner: &L,
+    ) -> Result<()> {
+        let Exploration { mdp, restart_every, .. } = &self.exploration;
+        let (chains, epsilon) = (self.state.chain_count, self.exploring_share);
+        require(
+            (1..=MOST_CHAINS).contains(&chains),
+            "the number of chains",
+            chains as f64,
+            "from 1 to 1024",
+        )?;
+        require(*restart_every > 0, "the length of an episode", 0.0, "at least 1")?;
+        require((0.0..=1.0).contains(&epsilon), "epsilon", epsilon, "in [0, 1]")?;
+        nonempty("actions", mdp.actions())?;
+        same_length("actions in the learner", mdp.actions().len(), learner.actions().len())?;
+        agree("the actions of the model and the learner", mdp.actions(), learner.actions())?;
+        agree("the objectives of the model and the learner", &[mdp.objective()], &[learner.objective()])?;
+        if let (false, Some(step), Some(grid)) = (self.allows_small_steps, mdp.time_step(), learner.grid())
+            && grid.axes() != self.checked_axes
+        {
+            resolution::check_step(*mdp, step, &grid)?;
+            self.checked_axes = grid.axes().to_vec();
+        }
+        Ok(())
+    }
+}
+
+/// Simulates each batch while the learner takes the one before it.
+fn run_batches<M: Mdp, L: Learner<State = M::State> + Send + ?Sized>(
+    exploration: &Exploration<'_, M>,
+    state: &mut ExplorerState<M::State>,
+    observer: &Observer,
+    learner: &mut L,
+    steps: u64,
+    is_parallel: bool,
+) -> Result<Explored> {
+    let [mut ready, mut filling] =
+        [(); 2].map(|()| state.chains.iter().map(|_| Block::new()).collect::<Vec<_>>());
+    let (mut drawn, mut stopped) = (0, false);
+    loop {
+        let room = drawn.max(FIRST_BATCH).min(ROUND - state.steps % ROUND);
+        let batch = state.steps..state.steps + if stopped { 0 } else { room.min(steps - drawn) };
+        let share = |turn: Range<u64>| turn.end.min(batch.end).saturating_sub(turn.start.max(batch.start));
+        let shares: Vec<u64> = (0..state.chains.len()).map(|chain| share(state.turn(chain))).collect();
+        let busy = filling.iter_mut().zip(&mut state.chains).zip(shares).filter(|&(_, steps)| steps > 0);
+        let fill = |((block, chain), steps)| exploration.fill(block, chain, steps as usize);
+        let mut teach = || ready.iter_mut().try_for_each(|block| block.teach(learner, exploration.mdp));
+        let taught = if is_parallel {
+            let busy: Vec<_> = busy.collect();
+            rayon::join(teach, || busy.into_par_iter().with_max_len(1).for_each(fill)).0
+        } else {
+            busy.for_each(fill);
+            teach()
+        };
+        state.steps = batch.end;
+        taught?;
+        stopped = stopped || (drawn > 0 && observer.should_stop(Task::Learning, drawn, Some(steps), None));
+        if batch.is_empty() {
+            return Ok(Explored { steps: drawn, stopped: drawn < steps });
+        }
+        drawn += batch.end - batch.start;
+        std::mem::swap(&mut ready, &mut filling);
+    }
+}
+
+/// Compares by `Debug` text, because actions need not be comparable.
+fn agree<T: Debug>(what: &'static str, ours: &[T], theirs: &[T]) -> Result<()> {
+    let mut texts =
+        ours.iter().zip(theirs).map(|(ours, theirs)| (format!("{ours:?}"), format!("{theirs:?}")));
+    texts
+        .find(|(first, second)| first != second)
+        .map_or(Ok(()), |(first, second)| Err(Error::Mismatch { what, first, second }))
+}
+
+impl<M: Mdp> Debug for Explorer<'_, M> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Explorer").field("state", &self.state).finish_non_exhaustive()
+    }
+}

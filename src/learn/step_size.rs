@@ -1,0 +1,79 @@
+//! How far an update moves a value towards its target.
+
+use crate::Result;
+use crate::error::require;
+
+/// The step `αₙ` of the n-th update, n = 1, 2, …. A tabular learner counts each bin and action apart.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum StepSize {
+    /// `1/(1 + n)`, the step of both papers. On its own it is very slow: at β = 0.99 it keeps 82% of the initial
+    /// error after 10⁹ updates.
+    Harmonic,
+    /// `n^(−ω)` for this ω in (½, 1]. Past 255, n is rounded down to eight significant bits.
+    Polynomial(f64),
+    /// `1/(1 + κ(n − 1))` for this κ in (0, 1]. Theory takes `κ = 1 − β`, or for average cost the mass of a
+    /// minorizing measure.
+    RescaledLinear(f64),
+    /// This step in (0, 1], every time. It never forgets its noise, unless it is averaged.
+    Constant(f64),
+}
+
+/// The binary digits of a count, after its leading one, that a polynomial step depends on.
+const DIGITS: u32 = 7;
+
+/// A [`StepSize`] made ready for an inner loop.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Schedule {
+    /// `1/(base + slope·n)`.
+    Reciprocal { base: f64, slope: f64 },
+    /// The power of each leading group of digits, then of each power of two. `powf` would take several times as
+    /// long as all the rest of an update.
+    Power(Vec<f64>),
+}
+
+impl Schedule {
+    pub fn new(step_size: StepSize) -> Result<Self> {
+        match step_size {
+            StepSize::Harmonic => Ok(Self::Reciprocal { base: 1.0, slope: 1.0 }),
+            StepSize::Polynomial(power) => {
+                require(power > 0.5 && power <= 1.0, "the power of the step size", power, "in (0.5, 1]")?;
+                Ok(Self::polynomial(power))
+            }
+            StepSize::RescaledLinear(rate) => Ok(Self::rescaled(require(
+                rate > 0.0 && rate <= 1.0,
+                "the rate of the step size",
+                rate,
+                "in (0, 1]",
+            )?)),
+            StepSize::Constant(step) => {
+                require(step >= f64::MIN_POSITIVE && step <= 1.0, "the step size", step, "in (0, 1]")?;
+                Ok(Self::Reciprocal { base: step.recip(), slope: 0.0 })
+            }
+        }
+    }
+
+    pub fn polynomial(power: f64) -> Self {
+        let leading = (0..1 << DIGITS).map(|digits| 1.0 + f64::from(digits) / f64::from(1 << DIGITS));
+        let counts = leading.chain((0..64).map(|exponent| 2f64.powi(exponent)));
+        Self::Power(counts.map(|count| count.powf(-power)).collect())
+    }
+
+    #[inline(always)]
+    pub fn rescaled(rate: f64) -> Self {
+        Self::Reciprocal { base: 1.0 - rate, slope: rate }
+    }
+
+    /// The step of update `count`, a whole number from 1.
+    #[inline(always)]
+    pub fn at(&self, count: f64) -> f64 {
+        match self {
+            Self::Reciprocal { base, slope } => 1.0 / (base + slope * count),
+            Self::Power(powers) => {
+                let from_one = (count.to_bits() - 1f64.to_bits()) >> (f64::MANTISSA_DIGITS - 1 - DIGITS);
+                let (exponent, leading) = (from_one as usize >> DIGITS, from_one as usize % (1 << DIGITS));
+                powers[(1 << DIGITS) + exponent] * powers[leading]
+            }
+        }
+    }
+}
