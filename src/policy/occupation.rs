@@ -7,9 +7,11 @@ use super::path_cost::{endless, lifetime, step_limit};
 use super::walker::cost_if_ended;
 use super::{MonteCarlo, Policy};
 use crate::error::at_least_one;
-use crate::{Error, Mdp, Objective, Result, Task, memory};
+use crate::{Error, GridQuantizer, Mdp, MedianQuantizer, Objective, Point, Result, Task, memory};
 
 const PATHS_PER_ROUND: usize = 1 << 12;
+/// The size of the sample behind a design.
+const DESIGN_SAMPLES: usize = 1 << 18;
 
 impl<M: Mdp> MonteCarlo<M> {
     /// About `count` equally weighted states at which `policy` has to act; none if `start` is terminal.
@@ -92,5 +94,53 @@ impl<M: Mdp> MonteCarlo<M> {
             }
         }
         Ok(states)
+    }
+}
+
+impl<X: Point, M: Mdp<State = X>> MonteCarlo<M> {
+    /// A grid for planning: [`GridQuantizer::design`] on the [occupation](Self::occupation) of `policy`.
+    ///
+    /// Its box holds `start` and wherever the policy was seen to go. [`RandomPolicy`](super::RandomPolicy)
+    /// serves for a first grid if the process is stable under it, and the plan on that grid for a better one.
+    ///
+    /// ```
+    /// use quantized_mdp::prelude::*;
+    ///
+    /// let kernel = AdditiveNoise::gaussian(|x: f64, u: f64| 0.5 * x + 500.0 + u, 1.0)?;
+    /// let mdp = Problem::new(kernel, |x: f64, _: f64| x, vec![-1.0, 1.0], Objective::Discounted(0.9))?;
+    /// let grid = MonteCarlo::new(&mdp).design_for_planning(&RandomPolicy::new(), &1000.0, 50)?;
+    /// assert!(grid.covers(&996.0) && !grid.covers(&980.0));
+    /// # Ok::<(), quantized_mdp::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for those two.
+    pub fn design_for_planning<P>(&self, policy: &P, start: &X, cells: X::Counts) -> Result<GridQuantizer<X>>
+    where
+        P: Policy<X, Action = M::Action>,
+    {
+        GridQuantizer::design(&self.design_samples(policy, start, DESIGN_SAMPLES)?, cells)
+    }
+
+    /// Bins for learning: [`MedianQuantizer::fit`] on the [occupation](Self::occupation) of `policy`, which
+    /// should be the one that will gather the data. No bin then lies where that policy never goes.
+    ///
+    /// # Errors
+    /// As for those two.
+    pub fn design_for_learning<P>(&self, policy: &P, start: &X, bins: usize) -> Result<MedianQuantizer<X>>
+    where
+        P: Policy<X, Action = M::Action>,
+    {
+        let count = DESIGN_SAMPLES.max(bins.saturating_mul(64));
+        MedianQuantizer::fit(&self.design_samples(policy, start, count)?, bins)
+    }
+
+    fn design_samples<P>(&self, policy: &P, start: &X, count: usize) -> Result<Vec<X>>
+    where
+        P: Policy<X, Action = M::Action>,
+    {
+        let mut samples = self.occupation(policy, start, count)?;
+        samples.push(*start);
+        Ok(samples)
     }
 }

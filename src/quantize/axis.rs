@@ -80,7 +80,7 @@ impl Axis {
         nonempty("values on a discrete axis", &values)?;
         increasing("a value of a discrete axis", &values)?;
         let (low, high, cells) = (values[0], values[values.len() - 1], values.len());
-        let inner = values.windows(2).map(|pair| pair[0].midpoint(pair[1]).max(pair[0].next_up()));
+        let inner = values.windows(2).map(|pair| edge_between(pair[0], pair[1]));
         let edges = [low].into_iter().chain(inner).chain([high]).collect();
         Ok(Self { low, high, cells, edges: Some(edges), representatives: Some(values), kind: Kind::Discrete })
     }
@@ -171,12 +171,19 @@ impl Axis {
     /// The cell that holds a finite `x`.
     #[inline]
     pub fn cell(&self, x: f64) -> usize {
-        let x =
-            if self.is_periodic() { self.low + (x - self.low).rem_euclid(self.high - self.low) } else { x };
+        let x = self.wrap(x);
         match &self.edges {
             Some(edges) => edges[1..self.cells].partition_point(|&edge| edge <= x),
             None => even_cell(x - self.low, self.cells_per_unit(), (self.cells - 1) as f64),
         }
+    }
+
+    /// The point of the box that `x` stands for on a periodic axis; otherwise `x`.
+    #[inline]
+    pub(super) fn wrap(&self, x: f64) -> f64 {
+        // A point of the box is left alone, since rounding could carry it over an edge.
+        let is_outside = self.is_periodic() && !(self.low..self.high).contains(&x);
+        if is_outside { self.low + (x - self.low).rem_euclid(self.high - self.low) } else { x }
     }
 
     /// Whether `x` lies in the box, faces included. A periodic axis contains every finite number.
@@ -209,11 +216,16 @@ pub(super) fn even_cell(from_low: f64, cells_per_unit: f64, last: f64) -> usize 
     (if position < last { position } else { last }) as u32 as usize
 }
 
-fn increasing(name: &'static str, points: &[f64]) -> Result<()> {
+pub(super) fn increasing(name: &'static str, points: &[f64]) -> Result<()> {
     finite(name, points[0])?;
     for pair in points.windows(2) {
         let valid = pair[1] > pair[0] && (pair[1] - points[0]).is_finite();
         require(valid, name, pair[1], "finite and above the one before it")?;
     }
     Ok(())
+}
+
+/// An edge midway between two values, which leaves the lower one below it even if they are neighbours in `f64`.
+pub(super) fn edge_between(lower: f64, upper: f64) -> f64 {
+    lower.midpoint(upper).max(lower.next_up())
 }

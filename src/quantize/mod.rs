@@ -1,7 +1,13 @@
 //! Quantizers: maps from states to finitely many bins.
 
 mod axis;
+mod design;
 mod grid;
+mod loss;
+mod marginal;
+mod median;
+mod metric;
+mod nearest;
 mod overflow;
 mod quantizer;
 mod uniform;
@@ -9,6 +15,10 @@ mod weighting;
 
 pub use axis::Axis;
 pub use grid::{Grid, GridQuantizer};
+pub use loss::distortion;
+pub use median::{MedianQuantizer, MedianRepresentatives};
+pub use metric::{Manhattan, Metric, Wasserstein};
+pub use nearest::NearestQuantizer;
 pub use overflow::OverflowQuantizer;
 pub use quantizer::Quantizer;
 pub use uniform::UniformQuantizer;

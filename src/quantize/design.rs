@@ -1,0 +1,78 @@
+//! Product grids laid out for planning.
+
+use super::marginal::{Marginal, weighted_samples};
+use super::{Axis, GridQuantizer};
+use crate::error::at_least_one;
+use crate::{Point, Result, memory, normal};
+
+/// The density is estimated between quantiles that are this far apart in normal scores, out to ±`REACH`.
+const SCORE_STEP: f64 = 0.25;
+const REACH: i32 = 24;
+
+impl<X: Point> GridQuantizer<X> {
+    /// A grid for planning where `samples` lie, with at most `cells` cells along each axis.
+    ///
+    /// Its box is the range of the samples. A planner's error in a cell grows as the square of its width, so
+    /// along each axis the edges have a density proportional to the cube root of the samples'. That leaves far
+    /// more cells in the tails than equal masses would. An axis on which the samples take few values gets
+    /// those as its edges.
+    ///
+    /// ```
+    /// use quantized_mdp::prelude::*;
+    ///
+    /// let crowded_at_zero: Vec<f64> = linspace(0.0, 1.0, 1001).iter().map(|x| x.powi(4)).collect();
+    /// let edges = GridQuantizer::design(&crowded_at_zero, 8)?.axes()[0].edges();
+    /// assert!(edges[0] == 0.0 && edges[1] < 0.1 && edges[8] == 1.0);
+    /// # Ok::<(), quantized_mdp::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If there are no samples, one is not finite, or an axis has no cells, or there would be too many.
+    pub fn design(samples: &[X], cells: X::Counts) -> Result<Self> {
+        let samples = weighted_samples(samples, None)?;
+        let axis = |axis| {
+            let cells = at_least_one("the number of cells", X::count(&cells, axis))?;
+            memory::check("an axis", &[cells, size_of::<f64>()], memory::DEFAULT_LIMIT)?;
+            design_axis(&Marginal::of(&samples, axis)?, cells, samples.len())
+        };
+        Self::new((0..X::DIMENSION).map(axis).collect::<Result<Vec<_>>>()?)
+    }
+}
+
+fn design_axis(law: &Marginal, cells: usize, samples: usize) -> Result<Axis> {
+    let Marginal { points, weights } = law;
+    if points.len() == 1 {
+        return Axis::discrete(points.clone());
+    }
+    // Values that come up again and again are all that the coordinate takes, as for a count.
+    if points.len() <= cells + 1 && 4 * points.len() <= samples {
+        return Axis::from_edges(points.clone());
+    }
+    // The mass below each value, counting half of its own.
+    let sums = law.running_sums(law.all(), points[0]);
+    let below: Vec<f64> = sums.iter().zip(weights).map(|([mass, _], weight)| mass + 0.5 * weight).collect();
+    let knot = |score: i32| {
+        let mass = normal::cdf(f64::from(score) * SCORE_STEP);
+        below.partition_point(|&below| below < mass).min(points.len() - 1)
+    };
+    let mut knots: Vec<usize> =
+        [0].into_iter().chain((-REACH..=REACH).map(knot)).chain([points.len() - 1]).collect();
+    knots.dedup();
+
+    // ∫ ∛density up to each knot.
+    let mut shares = vec![0.0];
+    for pair in knots.windows(2) {
+        let (mass, length) = (below[pair[1]] - below[pair[0]], points[pair[1]] - points[pair[0]]);
+        shares.push(shares[shares.len() - 1] + mass.cbrt() * length.cbrt().powi(2));
+    }
+    let [low, high] = law.ends();
+    let inner = (1..cells).map(|edge| {
+        let share = shares[shares.len() - 1] * (edge as f64 / cells as f64);
+        let piece = shares[1..knots.len() - 1].partition_point(|&end| end < share);
+        let (start, end) = (points[knots[piece]], points[knots[piece + 1]]);
+        (start + (end - start) * ((share - shares[piece]) / (shares[piece + 1] - shares[piece]))).min(end)
+    });
+    let mut edges: Vec<f64> = [low].into_iter().chain(inner).chain([high]).collect();
+    edges.dedup();
+    Axis::from_edges(edges)
+}

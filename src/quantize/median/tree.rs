@@ -1,0 +1,125 @@
+//! Boxes made by splitting, one at a time, wherever that saves the most ℓ₁ distortion.
+
+use std::collections::BinaryHeap;
+
+use rayon::prelude::*;
+
+use crate::quantize::axis::edge_between;
+use crate::quantize::marginal::Marginal;
+use crate::{Point, Result};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Tree<X> {
+    /// The root comes first.
+    nodes: Vec<Node>,
+    pub representatives: Vec<X>,
+    /// The lower and upper corner of the samples' box.
+    corners: [X; 2],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Node {
+    Bin(u32),
+    /// States below the edge go to the node `lower`, and the others to the one after it.
+    Split {
+        axis: u32,
+        edge: f64,
+        lower: usize,
+    },
+}
+
+/// A bin while the tree grows.
+struct Leaf<X> {
+    node: usize,
+    samples: Vec<(X, f64)>,
+    median: X,
+    /// The saving, axis and edge of the best split, unless all samples are equal.
+    split: Option<(f64, usize, f64)>,
+}
+
+impl<X: Point> Leaf<X> {
+    fn new(node: usize, samples: Vec<(X, f64)>, marginals: &[Marginal], spreads: &X) -> Self {
+        let split = |axis: usize| {
+            let (saving, edge) = best_split(&marginals[axis])?;
+            Some(((saving / spreads.coordinates()[axis]).max(0.0), axis, edge))
+        };
+        let split = (0..X::DIMENSION).into_par_iter().filter_map(split).max_by(|a, b| a.0.total_cmp(&b.0));
+        let median = X::from_fn(|axis| marginals[axis].median(marginals[axis].all()));
+        Self { node, samples, median, split }
+    }
+}
+
+impl<X: Point> Tree<X> {
+    pub fn grow(samples: Vec<(X, f64)>, bins: usize) -> Result<Self> {
+        let marginals_of = |samples: &[(X, f64)]| -> Result<Vec<Marginal>> {
+            (0..X::DIMENSION).into_par_iter().map(|axis| Marginal::of(samples, axis)).collect()
+        };
+        let marginals = marginals_of(&samples)?;
+        let spreads = X::from_fn(|axis| marginals[axis].distortion(marginals[axis].all()));
+        let corners = [0, 1].map(|side| X::from_fn(|axis| marginals[axis].ends()[side]));
+        let mut leaves = vec![Leaf::new(0, samples, &marginals, &spreads)];
+        let mut nodes = vec![Node::Bin(0)];
+        // Savings are not negative, so their bits are in their order.
+        let entry = |leaves: &[Leaf<X>], bin: usize| {
+            leaves[bin].split.map(|(saving, axis, edge)| (saving.abs().to_bits(), bin, axis, edge.to_bits()))
+        };
+        let mut queue = BinaryHeap::from_iter(entry(&leaves, 0));
+        while leaves.len() < bins
+            && let Some((_, bin, axis, edge)) = queue.pop()
+        {
+            let (edge, lower, new_bin) = (f64::from_bits(edge), nodes.len(), leaves.len());
+            nodes[leaves[bin].node] = Node::Split { axis: axis as u32, edge, lower };
+            nodes.extend([Node::Bin(bin as u32), Node::Bin(new_bin as u32)]);
+            let (below, above): (Vec<_>, Vec<_>) =
+                leaves[bin].samples.iter().partition(|(x, _)| x.coordinates()[axis] < edge);
+            let leaf = |node, samples: Vec<(X, f64)>| {
+                marginals_of(&samples).map(|marginals| Leaf::new(node, samples, &marginals, &spreads))
+            };
+            let (below, above) = rayon::join(|| leaf(lower, below), || leaf(lower + 1, above));
+            leaves[bin] = below?;
+            leaves.push(above?);
+            queue.extend(entry(&leaves, bin).into_iter().chain(entry(&leaves, new_bin)));
+        }
+        Ok(Self { nodes, representatives: leaves.iter().map(|leaf| leaf.median).collect(), corners })
+    }
+
+    #[inline]
+    pub fn bin(&self, x: &X) -> usize {
+        let mut node = self.nodes[0];
+        loop {
+            match node {
+                Node::Bin(bin) => return bin as usize,
+                Node::Split { axis, edge, lower } => {
+                    node = self.nodes[lower + usize::from(x.coordinates()[axis as usize] >= edge)];
+                }
+            }
+        }
+    }
+
+    pub fn covers(&self, x: &X) -> bool {
+        let [low, high] = self.corners.each_ref().map(X::coordinates);
+        x.coordinates().iter().enumerate().all(|(axis, x)| (low[axis]..=high[axis]).contains(x))
+    }
+}
+
+/// The distortion saved by the best two levels against one, and the edge between them.
+fn best_split(law: &Marginal) -> Option<(f64, f64)> {
+    let (points, centre, count) = (&law.points, law.median(law.all()), law.points.len());
+    let sums = law.running_sums(law.all(), centre);
+    // The medians of both sides only move right as the cut does.
+    let distortion = |start: usize, end: usize, median: &mut usize| {
+        let ([start_mass, start_moment], [end_mass, end_moment]) = (sums[start], sums[end]);
+        *median = start.max(*median);
+        while *median + 1 < end && 2.0 * sums[*median + 1][0] < start_mass + end_mass {
+            *median += 1;
+        }
+        let [mass, moment] = sums[*median];
+        (points[*median] - centre) * (2.0 * mass - start_mass - end_mass) + start_moment + end_moment
+            - 2.0 * moment
+    };
+    let (mut lower, mut upper) = (0, 0);
+    let splits = (1..count)
+        .map(|cut| (distortion(0, cut, &mut lower) + distortion(cut, count, &mut upper), lower, upper));
+    let (least, lower, upper) = splits.min_by(|a, b| a.0.total_cmp(&b.0))?;
+    Some((distortion(0, count, &mut 0) - least, edge_between(points[lower], points[upper])))
+}
