@@ -112,7 +112,7 @@ proptest! {
         let gains: Vec<_> = dense_optimum(&rows, first_policy(&mdp), 1.0 - leak).iter().map(|value| leak * value).collect();
         let cramped = Solver::new().memory_limit(80 * gains.len() as u64).method(Method::PolicyIteration);
         for solver in METHODS.map(|method| Solver::new().method(method)).into_iter().chain([cramped]) {
-            match solver.solve(&mdp, Objective::Average) {
+            match solver.clone().max_sweeps(1_000_000).solve(&mdp, Objective::Average) {
                 Ok(solution) => {
                     let bias = solution.relative_values();
                     assert_values(&solution, &gains, leak * bias.iter().fold(1.0, |most, bias| bias.max(most)) + 1e-7);

@@ -5,9 +5,6 @@ use super::chain::{Chain, Side};
 use crate::finite::budget::Budget;
 use crate::vector::{dot, sum_by, vectorised};
 
-/// Under average cost the equations of a policy may have no solution. This stands in for `1 − β`.
-const AVERAGE_COST_LEAK: f64 = 1e-8;
-
 #[derive(Default)]
 pub(super) struct Krylov {
     correction: Vec<f64>,
@@ -18,12 +15,13 @@ pub(super) struct Krylov {
 }
 
 impl Krylov {
-    /// Improves `x` and returns the size of its residual, or leaves it alone if no step was an improvement.
-    pub fn correct(
+    /// Replaces the `given` residual by a step that shrinks it, and returns the size that is left. If it finds
+    /// no such step, it changes nothing.
+    pub fn find_step(
         &mut self,
         chain: &mut Chain,
-        x: &mut [f64],
-        given: &[f64],
+        leak: f64,
+        given: &mut [f64],
         image: &mut [f64],
         goal: Goal,
         budget: &mut Budget,
@@ -31,7 +29,7 @@ impl Krylov {
         let Self { correction, residual, direction, direction_image, best } = self;
         for vector in [&mut *correction, residual, direction, direction_image, best] {
             vector.clear();
-            vector.resize(x.len(), 0.0);
+            vector.resize(given.len(), 0.0);
         }
         // Working at unit size keeps the inner products in range.
         let (unit, level) = chain.measure(given);
@@ -45,10 +43,10 @@ impl Krylov {
             if least * unit <= goal.distance || !budget.allows(3) {
                 break;
             }
-            apply(chain, direction, direction_image, budget);
+            apply(chain, 1.0 - leak, direction, direction_image, budget);
             let length = alignment / shadow(direction_image);
             combine(residual, direction_image, |entry, image| entry - length * image);
-            apply(chain, residual, image, budget);
+            apply(chain, 1.0 - leak, residual, image, budget);
             let smoothing = smoothing_length(residual, image);
             combine(correction, direction, |sum, direction| sum + length * direction);
             combine(correction, residual, |sum, entry| sum + smoothing * entry);
@@ -68,7 +66,7 @@ impl Krylov {
             combine(direction, residual, |direction, entry| entry + carried * direction);
         }
         (least < 0.7).then(|| {
-            combine(x, best, |x, step| x + unit * step);
+            combine(given, best, |_, step| unit * step);
             least * unit
         })
     }
@@ -85,10 +83,8 @@ fn smoothing_length(residual: &[f64], image: &[f64]) -> f64 {
 }
 
 /// `out = (I − βP)·x`.
-fn apply(chain: &mut Chain, x: &[f64], out: &mut [f64], budget: &mut Budget) {
+fn apply(chain: &mut Chain, discount: f64, x: &[f64], out: &mut [f64], budget: &mut Budget) {
     chain.step(x, out, budget);
-    let is_average_cost = chain.discount == 1.0 && chain.side != Side::Mass;
-    let discount = if is_average_cost { 1.0 - AVERAGE_COST_LEAK } else { chain.discount };
     combine(out, x, |image, entry| entry - discount * image);
     centre(chain.side, out);
 }

@@ -8,11 +8,13 @@ mod chain;
 mod elimination;
 mod factors;
 mod krylov;
+mod leak;
 
 use chain::Chain;
 pub(super) use chain::Side;
 use factors::Factors;
 use krylov::Krylov;
+use leak::Leak;
 
 use super::budget::Budget;
 use super::operator::{Operator, Sweeper};
@@ -46,6 +48,7 @@ impl Goal {
 pub(super) struct Equations<'a> {
     chain: Chain<'a>,
     factors: Factors<'a>,
+    leak: Leak,
     method: Method,
     krylov: Option<Krylov>,
     /// The rounds for which Krylov steps are set aside, and how often they have failed.
@@ -61,7 +64,8 @@ impl<'a> Equations<'a> {
         let method = if side == Side::Mass { Method::Automatic } else { solver.method };
         Ok(Self {
             chain: Chain::new(operator.sweeper(), discount, side),
-            factors: Factors::new(operator, discount, side, solver.memory_limit as f64 - bytes),
+            factors: Factors::new(operator, solver.memory_limit as f64 - bytes),
+            leak: Leak::new(discount, side),
             method,
             krylov: (method == Method::PolicyIteration).then(Krylov::default),
             rest: 0,
@@ -85,15 +89,35 @@ impl<'a> Equations<'a> {
         goal: Goal,
         budget: &mut Budget,
     ) -> f64 {
-        if goal.sweeps > 0 && self.chain.side != Side::Mass {
+        if goal.sweeps == 0 {
+            return self.chain.power_steps(x, residual, scratch, goal, budget);
+        }
+        let (size, spent) = (self.chain.measure(residual).0, budget.sweeps);
+        if self.chain.side != Side::Mass {
             self.chain.sweeper.select(policy);
             if self.factorise(policy, budget) {
-                self.factors.correct(x, residual, scratch);
+                self.leak.discount(x, residual);
+                self.factors.find_step(self.chain.side, residual, scratch);
+                self.take_step(size, residual, x, true);
                 return 0.0;
             }
         }
-        let (size, spent) = (self.chain.measure(residual).0, budget.sweeps);
-        let reached = self.iterate(x, residual, scratch, goal, budget);
+        self.rest = self.rest.saturating_sub(1);
+        let mut goal = goal;
+        let mut reached = None;
+        if let Some(krylov) = self.krylov.as_mut().filter(|_| self.rest == 0) {
+            // Krylov steps gain most late in a long run.
+            goal.sweeps *= 4;
+            self.leak.discount(x, residual);
+            reached = krylov.find_step(&mut self.chain, self.leak.size, residual, scratch, goal, budget);
+            if reached.is_some() {
+                self.take_step(size, residual, x, false);
+            } else {
+                self.failures += 1;
+                self.rest = 1 << self.failures.min(16);
+            }
+        }
+        let reached = reached.unwrap_or_else(|| self.chain.power_steps(x, residual, scratch, goal, budget));
         if budget.sweeps > PATIENCE.max(spent) {
             let rate = (reached / size).powf(1.0 / (budget.sweeps - spent) as f64);
             self.is_stalled = rate > STALLED_RATE;
@@ -114,25 +138,9 @@ impl<'a> Equations<'a> {
         self.factorise(policy, budget).then(|| self.factors.occupation(start))
     }
 
-    fn iterate(
-        &mut self,
-        x: &mut [f64],
-        residual: &mut [f64],
-        scratch: &mut [f64],
-        mut goal: Goal,
-        budget: &mut Budget,
-    ) -> f64 {
-        self.rest = self.rest.saturating_sub(1);
-        if let Some(krylov) = self.krylov.as_mut().filter(|_| self.rest == 0) {
-            // Krylov steps gain most late in a long run.
-            goal.sweeps *= 4;
-            if let Some(reached) = krylov.correct(&mut self.chain, x, residual, scratch, goal, budget) {
-                return reached;
-            }
-            self.failures += 1;
-            self.rest = 1 << self.failures.min(16);
-        }
-        self.chain.power_steps(x, residual, scratch, goal, budget)
+    fn take_step(&mut self, residual: f64, step: &[f64], x: &mut [f64], is_exact: bool) {
+        x.iter_mut().zip(step).for_each(|(x, step)| *x += step);
+        self.leak.observe(residual, step, x, is_exact);
     }
 
     /// Factorises the selected policy, unless iterating still looks cheaper.
@@ -146,8 +154,8 @@ impl<'a> Equations<'a> {
             (Method::PolicyIteration, _) | (_, Side::Mass) => 100.0 * sweep + spent,
             _ => 20.0 * sweep + spent / 2.0,
         };
-        self.factors.try_again(policy)
-            || self.factors.try_banded(policy, &*self.chain.sweeper, affordable)
-            || (self.is_stalled && self.factors.try_sparse(policy, budget.sweeps))
+        self.factors.are_of(policy, self.leak.size)
+            || self.factors.try_banded(policy, self.leak.size, &*self.chain.sweeper, affordable)
+            || (self.is_stalled && self.factors.try_sparse(policy, self.leak.size, budget.sweeps))
     }
 }
