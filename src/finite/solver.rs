@@ -13,6 +13,8 @@ use crate::objective::Objective;
 use crate::progress::{Observer, Progress};
 
 const DEFAULT_TOLERANCE: f64 = 1e-8;
+/// The states from which a solve repays moving to the thread pool.
+const POOLED_STATES: usize = 1000;
 /// The relative error past which rounding is no excuse for missing the default tolerance.
 pub(super) const LOOSEST_DEFAULT: f64 = 1e-3;
 
@@ -107,7 +109,8 @@ impl Solver {
         self
     }
 
-    /// Calls `hook` after each sweep. If it breaks, the solver returns what it has, with its error bound.
+    /// Calls `hook` after each sweep, perhaps on another thread. If it breaks,
+    /// the solver returns what it has, with its error bound.
     #[must_use]
     pub fn observer(self, hook: impl Fn(&Progress) -> ControlFlow<()> + Send + Sync + 'static) -> Self {
         self.with_observer(Observer::new(hook))
@@ -259,10 +262,12 @@ impl Solver {
     /// `values` are the terminal costs of a finite horizon, or the first guess of an infinite one.
     fn run(&self, operator: &dyn Operator, objective: Objective, values: Option<&[f64]>) -> Result<Solution> {
         self.validated()?;
-        match objective.validated()?.stages() {
+        let solve = || match objective.validated()?.stages() {
             Some(stages) => horizon::solve(self, operator, stages, objective.discount(), values),
             None => iteration::solve(self, operator, objective.discount(), values),
-        }
+        };
+        // From outside the thread pool, every parallel sweep would put this thread to sleep and wake it again.
+        if operator.state_count() < POOLED_STATES { solve() } else { rayon::scope(|_| solve()) }
     }
 
     fn validated(&self) -> Result<&Self> {

@@ -2,6 +2,8 @@
 
 use std::mem::swap;
 
+use rayon::prelude::*;
+
 use super::Goal;
 use crate::finite::budget::Budget;
 use crate::finite::interval::Interval;
@@ -12,6 +14,8 @@ use crate::vector::{sum_by, vectorised};
 const CYCLING: f64 = 0.995;
 /// The length of the next step then. Standing still for the rest of it breaks the period.
 const SHORT_STEP: f64 = 0.75;
+/// The entries that one thread updates at a time, few enough to be measured while still in its cache.
+const PIECE: usize = 8192;
 
 /// What the equations are solved for.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,6 +25,25 @@ pub(in crate::finite) enum Side {
     RelativeValues,
     /// A measure on the states, which the transpose moves.
     Mass,
+}
+
+impl Side {
+    /// The range of a residual. That of a measure runs from zero to the sum of the magnitudes.
+    fn range(self, residual: &[f64]) -> Interval {
+        match self {
+            Self::Mass => Interval { low: 0.0, high: vectorised!(_ => sum_by(residual, f64::abs)) },
+            _ => Interval::of(residual),
+        }
+    }
+
+    /// The range of a residual, from those of its pieces.
+    fn join(self, pieces: &[Interval]) -> Interval {
+        self.range(&pieces.iter().flat_map(|piece| [piece.low, piece.high]).collect::<Vec<_>>())
+    }
+
+    fn size_and_level(self, range: Interval) -> (f64, f64) {
+        if self == Self::RelativeValues { (range.width(), range.middle()) } else { (range.magnitude(), 0.0) }
+    }
 }
 
 pub(super) struct Chain<'a> {
@@ -47,11 +70,7 @@ impl<'a> Chain<'a> {
 
     /// The size of a residual, in the norm that a step cannot increase, and the constant that does not count.
     pub fn measure(&self, residual: &[f64]) -> (f64, f64) {
-        if self.side == Side::Mass {
-            return (vectorised!(_ => sum_by(residual, f64::abs)), 0.0);
-        }
-        let range = Interval::of(residual);
-        if self.side == Side::Values { (range.magnitude(), 0.0) } else { (range.width(), range.middle()) }
+        self.side.size_and_level(self.side.range(residual))
     }
 
     /// Adds the terms of `Σ (βP)ᵏ·residual` to `x`. Returns the size of the last.
@@ -76,12 +95,23 @@ impl<'a> Chain<'a> {
             }
             self.step(residual, image, budget);
             let (moved, kept) = (length * self.discount, 1.0 - length);
-            vectorised!(_ => for ((x, entry), image) in x.iter_mut().zip(&*residual).zip(image.iter_mut()) {
-                *x += length * (entry - level);
-                *image = moved * (*image - level) + kept * (entry - level);
-            });
+            let side = self.side;
+            let advance = |((x, residual), image): ((&mut [f64], &[f64]), &mut [f64])| {
+                vectorised!(_ => for ((x, entry), image) in x.iter_mut().zip(residual).zip(image.iter_mut()) {
+                    *x += length * (entry - level);
+                    *image = moved * (*image - level) + kept * (entry - level);
+                });
+                side.range(image)
+            };
+            let range = if x.len() < 4 * PIECE {
+                advance(((x, residual), image))
+            } else {
+                let pieces =
+                    x.par_chunks_mut(PIECE).zip(residual.par_chunks(PIECE)).zip(image.par_chunks_mut(PIECE));
+                side.join(&pieces.map(advance).collect::<Vec<_>>())
+            };
             swap(&mut residual, &mut image);
-            (size, level) = self.measure(residual);
+            (size, level) = side.size_and_level(range);
             steps += 1;
         }
     }

@@ -107,7 +107,7 @@ impl<'a> Equations<'a> {
         let mut reached = None;
         if let Some(krylov) = self.krylov.as_mut().filter(|_| self.rest == 0) {
             // Krylov steps gain most late in a long run.
-            goal.sweeps *= 4;
+            goal.sweeps *= 3;
             self.leak.discount(x, residual);
             reached = krylov.find_step(&mut self.chain, self.leak.size, residual, scratch, goal, budget);
             if reached.is_some() {
