@@ -1,8 +1,8 @@
-//! Finite models given row by row: building, one sweep, and whole solves.
+//! Finite models: building them row by row, one sweep on each storage, and whole solves.
 
 use std::cell::LazyCell;
 
-use criterion::Criterion;
+use criterion::{Bencher, Criterion};
 use quantized_mdp::prelude::*;
 
 type Row = Vec<(usize, f64)>;
@@ -26,11 +26,7 @@ pub fn benches(criterion: &mut Criterion) {
     for (name, build, discount) in workloads() {
         let mdp = LazyCell::new(build);
         criterion.bench_function(&format!("rows/build/{name}"), |bencher| bencher.iter(build));
-        criterion.bench_function(&format!("rows/sweep/{name}"), |bencher| {
-            // Uneven values, so that no action can be ruled out by its cost alone.
-            let values: Vec<_> = (0..mdp.state_count()).map(|state| 1e3 * (state as f64).sin()).collect();
-            bencher.iter(|| mdp.sweep(&values, discount).unwrap());
-        });
+        criterion.bench_function(&format!("rows/sweep/{name}"), |bencher| sweep(bencher, &mdp));
         for (label, objective) in
             [("solve", Objective::Discounted(discount)), ("average", Objective::Average)]
         {
@@ -40,6 +36,37 @@ pub fn benches(criterion: &mut Criterion) {
             });
         }
     }
+    for (name, weighting) in [("factored", None), ("products", Some(Weighting::Point))] {
+        let mdp = LazyCell::new(|| planned_plane(weighting));
+        criterion.bench_function(&format!("{name}/sweep/plane"), |bencher| sweep(bencher, &mdp));
+        criterion.bench_function(&format!("{name}/solve/plane"), |bencher| {
+            let mdp = &*mdp;
+            bencher.iter(|| solver.solve(mdp, Objective::Discounted(0.99)).unwrap());
+        });
+    }
+}
+
+fn sweep(bencher: &mut Bencher, mdp: &FiniteMdp) {
+    // Uneven values, so that no action can be ruled out by its cost alone.
+    let values: Vec<_> = (0..mdp.state_count()).map(|state| 1e3 * (state as f64).sin()).collect();
+    bencher.iter(|| mdp.sweep(&values, 0.99).unwrap());
+}
+
+/// The pendulum of [`plane`], in the storage that a planner picks.
+fn planned_plane(weighting: Option<Weighting<[f64; 2]>>) -> FiniteMdp {
+    let kernel = AdditiveNoise::gaussian(pendulum_step, [0.08, 0.11]).unwrap();
+    let problem = Problem::new(kernel, pendulum_cost, linspace(-2.0, 2.0, 9), Objective::Discounted(0.0));
+    let planner = weighting.into_iter().fold(Planner::new(problem.unwrap()), Planner::weighting);
+    let grid = UniformQuantizer::new([-4.0; 2], [4.0; 2], [100; 2]).unwrap();
+    planner.solve(&grid).unwrap().finite_model().clone()
+}
+
+fn pendulum_step([angle, speed]: [f64; 2], u: f64) -> [f64; 2] {
+    [angle + 0.1 * speed, speed + 0.1 * (-angle.sin() - 0.2 * speed + u)]
+}
+
+fn pendulum_cost([angle, speed]: [f64; 2], u: f64) -> f64 {
+    angle * angle + speed * speed + 0.5 * u * u
 }
 
 /// Equal cells on `[−radius, radius]`, with Gaussian noise cut off at six deviations.
@@ -112,12 +139,11 @@ fn diffusion() -> FiniteMdp {
 fn plane() -> FiniteMdp {
     let [angles, speeds] = [0.08, 0.11].map(|deviation| NoisyAxis { radius: 4.0, cells: 100, deviation });
     model(100 * 100, 9, |state, action| {
-        let (angle, speed, u) =
-            (angles.centre(state / 100), speeds.centre(state % 100), control(action, 9, 2.0));
-        let inner = speeds.row(speed + 0.1 * (-angle.sin() - 0.2 * speed + u));
-        let outer = angles.row(angle + 0.1 * speed).into_iter();
+        let (x, u) = ([angles.centre(state / 100), speeds.centre(state % 100)], control(action, 9, 2.0));
+        let [angle, speed] = pendulum_step(x, u);
+        let (outer, inner) = (angles.row(angle).into_iter(), speeds.row(speed));
         let product = outer.flat_map(|(i, p)| inner.iter().map(move |&(j, q)| (100 * i + j, p * q)));
-        (angle * angle + speed * speed + 0.5 * u * u, product.collect())
+        (pendulum_cost(x, u), product.collect())
     })
 }
 

@@ -103,6 +103,8 @@ impl Solver {
     }
 
     /// Sets the most bytes that the solver's vectors and factors may take. The default is 8 GiB.
+    ///
+    /// Beyond that, a solve may copy the part of the model that one policy uses.
     #[must_use]
     pub fn memory_limit(mut self, bytes: u64) -> Self {
         self.memory_limit = bytes;
@@ -229,7 +231,7 @@ impl Solver {
         discount: f64,
     ) -> Result<Vec<f64>> {
         Objective::Discounted(discount).validated()?;
-        distribution::occupation(self.validated()?, mdp, policy, start, discount)
+        in_pool(mdp.operator(), || distribution::occupation(self.validated()?, mdp, policy, start, discount))
     }
 
     /// The long-run share of time that a policy spends in each state, from the distribution `start`.
@@ -256,18 +258,16 @@ impl Solver {
         policy: &[usize],
         start: &[f64],
     ) -> Result<Vec<f64>> {
-        distribution::occupation(self.validated()?, mdp, policy, start, 1.0)
+        in_pool(mdp.operator(), || distribution::occupation(self.validated()?, mdp, policy, start, 1.0))
     }
 
     /// `values` are the terminal costs of a finite horizon, or the first guess of an infinite one.
     fn run(&self, operator: &dyn Operator, objective: Objective, values: Option<&[f64]>) -> Result<Solution> {
         self.validated()?;
-        let solve = || match objective.validated()?.stages() {
+        in_pool(operator, || match objective.validated()?.stages() {
             Some(stages) => horizon::solve(self, operator, stages, objective.discount(), values),
             None => iteration::solve(self, operator, objective.discount(), values),
-        };
-        // From outside the thread pool, every parallel sweep would put this thread to sleep and wake it again.
-        if operator.state_count() < POOLED_STATES { solve() } else { rayon::scope(|_| solve()) }
+        })
     }
 
     fn validated(&self) -> Result<&Self> {
@@ -287,4 +287,9 @@ impl Solver {
         self.best_effort
             || (out_of_precision && self.tolerance.is_none() && relative_error <= LOOSEST_DEFAULT)
     }
+}
+
+/// From outside the thread pool, every parallel sweep would put this thread to sleep and wake it again.
+fn in_pool<T: Send>(operator: &dyn Operator, work: impl FnOnce() -> T + Send) -> T {
+    if operator.state_count() < POOLED_STATES { work() } else { rayon::scope(|_| work()) }
 }

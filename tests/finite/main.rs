@@ -6,4 +6,5 @@ mod hard_chains;
 mod models;
 mod pitfalls;
 mod properties;
+mod storages;
 mod textbook;

@@ -65,7 +65,7 @@ fn first_policy(mdp: &FiniteMdp) -> Vec<usize> {
 }
 
 /// Howard's policy iteration.
-fn dense_optimum(rows: &[Row], mut policy: Vec<usize>, discount: f64) -> Vec<f64> {
+pub fn dense_optimum(rows: &[Row], mut policy: Vec<usize>, discount: f64) -> Vec<f64> {
     loop {
         let (values, previous) = (dense_value(rows, &policy, discount), policy.clone());
         for row in rows {
@@ -181,8 +181,8 @@ proptest! {
 #[test]
 fn the_thread_count_changes_no_bit() {
     let mut rng = generator(3);
-    let mdp = model((0..40_000).map(|pair| {
-        (pair / 2, pair % 2, rng.random(), (0..4).map(|_| (rng.random_range(0..20_000), 0.25)).collect())
+    let mdp = model((0..80_000).map(|pair| {
+        (pair / 2, pair % 2, rng.random(), (0..4).map(|_| (rng.random_range(0..40_000), 0.25)).collect())
     }));
     let [one, three] = [1, 3].map(|threads| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();

@@ -42,7 +42,11 @@ impl Side {
     }
 
     fn size_and_level(self, range: Interval) -> (f64, f64) {
-        if self == Self::RelativeValues { (range.width(), range.middle()) } else { (range.magnitude(), 0.0) }
+        match self {
+            Self::Values => (range.magnitude(), 0.0),
+            Self::RelativeValues => (range.width(), range.middle()),
+            Self::Mass => (range.high, 0.0),
+        }
     }
 }
 

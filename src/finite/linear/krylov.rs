@@ -65,7 +65,9 @@ impl Krylov {
             combine(direction, direction_image, |direction, image| direction - smoothing * image);
             combine(direction, residual, |direction, entry| entry + carried * direction);
         }
-        (least < 0.7).then(|| {
+        // After a near breakdown, the residual kept above may no longer be that of the step.
+        let longest = if chain.side == Side::Mass { 4.0 / unit } else { 4.0 / leak };
+        (least < 0.7 && chain.measure(best).0 <= longest).then(|| {
             combine(given, best, |_, step| unit * step);
             least * unit
         })

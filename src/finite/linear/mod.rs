@@ -30,6 +30,8 @@ const SLOW_RATE: f64 = 0.97;
 const STALLED_RATE: f64 = 0.995;
 /// The sweeps to take before judging either, since a residual may travel for a while before it shrinks.
 const PATIENCE: usize = 50;
+/// The sweeps after which a solve counts as stalled, whatever its rate.
+const LONG_SOLVE: usize = 300;
 
 /// When a correction may end.
 #[derive(Clone, Copy)]
@@ -103,11 +105,10 @@ impl<'a> Equations<'a> {
             }
         }
         self.rest = self.rest.saturating_sub(1);
-        let mut goal = goal;
         let mut reached = None;
         if let Some(krylov) = self.krylov.as_mut().filter(|_| self.rest == 0) {
             // Krylov steps gain most late in a long run.
-            goal.sweeps *= 3;
+            let goal = Goal { sweeps: 3 * goal.sweeps, ..goal };
             self.leak.discount(x, residual);
             reached = krylov.find_step(&mut self.chain, self.leak.size, residual, scratch, goal, budget);
             if reached.is_some() {
@@ -120,7 +121,7 @@ impl<'a> Equations<'a> {
         let reached = reached.unwrap_or_else(|| self.chain.power_steps(x, residual, scratch, goal, budget));
         if budget.sweeps > PATIENCE.max(spent) {
             let rate = (reached / size).powf(1.0 / (budget.sweeps - spent) as f64);
-            self.is_stalled = rate > STALLED_RATE;
+            self.is_stalled = rate > STALLED_RATE || budget.sweeps > LONG_SOLVE;
             if self.method == Method::Automatic && rate > SLOW_RATE {
                 self.krylov.get_or_insert_default();
             }
