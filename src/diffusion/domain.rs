@@ -13,13 +13,16 @@ type WallCost<'a, X> = Arc<dyn Fn(&X) -> f64 + Send + Sync + 'a>;
 pub(super) struct Domain<'a, X> {
     /// The lower and upper wall of each axis; empty if there are none.
     pub walls: Vec<[Wall; 2]>,
+    /// The lower and upper corner of the box, infinite where there is no wall.
+    corners: [X; 2],
     /// Present if any wall absorbs.
     pub exit_cost: Option<WallCost<'a, X>>,
 }
 
 impl<X: Point> Domain<'_, X> {
     pub fn open() -> Self {
-        Self { walls: Vec::new(), exit_cost: None }
+        let corners = [f64::NEG_INFINITY, f64::INFINITY].map(|end| X::from_fn(|_| end));
+        Self { walls: Vec::new(), corners, exit_cost: None }
     }
 
     #[inline(always)]
@@ -47,26 +50,43 @@ impl<X: Point> Domain<'_, X> {
             }
             require(ends[0] < ends[1], "an upper wall", ends[1], "above the lower one")?;
         }
+        for (side, corner) in self.corners.iter_mut().enumerate() {
+            *corner =
+                X::from_fn(|axis| self.walls[axis][side].position().unwrap_or(corner.coordinates()[axis]));
+        }
         Ok(())
+    }
+
+    /// Whether no wall has anything to do at `x`, as is usual.
+    #[inline(always)]
+    fn is_clear(&self, x: &X) -> bool {
+        let (low, high) = (self.corners[0].coordinates(), self.corners[1].coordinates());
+        self.is_open() || x.coordinates().iter().enumerate().all(|(axis, &x)| low[axis] < x && x < high[axis])
     }
 
     /// The state of the domain that `x` stands for.
     #[inline(always)]
     pub fn confine(&self, x: &X) -> X {
-        if self.is_open() { *x } else { X::from_fn(|axis| confine(self.walls[axis], x.coordinates()[axis])) }
+        if self.is_clear(x) { *x } else { self.meet_walls(*x, |wall| wall) }
     }
 
     /// What a path carries on from `x`: the confined state, except that it may stay beyond a truncating wall.
     #[inline(always)]
-    pub fn carry(&self, x: &X) -> X {
+    pub fn carry(&self, x: X) -> X {
         let opened = |wall| if let Wall::Truncating(_) = wall { Wall::Open } else { wall };
-        X::from_fn(|axis| confine(self.walls[axis].map(opened), x.coordinates()[axis]))
+        if self.is_clear(&x) { x } else { self.meet_walls(x, opened) }
+    }
+
+    #[cold]
+    fn meet_walls(&self, x: X, read: impl Fn(Wall) -> Wall) -> X {
+        X::from_fn(|axis| confine(self.walls[axis].map(&read), x.coordinates()[axis]))
     }
 
     /// Whether a confined state lies on an absorbing wall.
-    #[inline]
+    #[inline(always)]
     pub fn absorbs(&self, x: &X) -> bool {
-        self.walls.iter().zip(x.coordinates()).any(|(walls, &x)| walls.contains(&Wall::Absorbing(x)))
+        let is_absorbing = |axis: usize| self.walls[axis].contains(&Wall::Absorbing(x.coordinates()[axis]));
+        !self.is_clear(x) && (0..X::DIMENSION).any(is_absorbing)
     }
 
     /// Draws whether a path between two confined states touched an absorbing wall, and gives the place.

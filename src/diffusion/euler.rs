@@ -129,7 +129,7 @@ impl<'a, X: Point, S: Sde<State = X>> EulerMaruyama<'a, S> {
                 return Ok(x);
             }
             inner = self.checked(self.moved(&inner, &x, u, normals).0, &x, u)?;
-            inner = if self.domain.is_open() { inner } else { self.domain.carry(&inner) };
+            inner = self.domain.carry(inner);
         }
         Ok(inner)
     }
@@ -166,15 +166,11 @@ impl<'a, X: Point, S: Sde<State = X>> EulerMaruyama<'a, S> {
         for _ in 0..self.substeps {
             visit(&x);
             let (next, volatility) = self.moved(&inner, &x, u, &Point::from_fn(|_| rng.normal()));
-            inner = self.checked(next, &x, u)?;
-            let from = std::mem::replace(&mut x, inner);
-            if !self.domain.is_open() {
-                inner = self.domain.carry(&inner);
-                x = self.confine(&inner);
-                let variance = |axis| self.length * volatility.covariance(axis, axis);
-                if let Some(exit) = self.domain.exit(&from, &x, variance, rng) {
-                    return Ok((exit, true));
-                }
+            inner = self.domain.carry(self.checked(next, &x, u)?);
+            let from = std::mem::replace(&mut x, self.confine(&inner));
+            let variance = |axis| self.length * volatility.covariance(axis, axis);
+            if let Some(exit) = self.domain.exit(&from, &x, variance, rng) {
+                return Ok((exit, true));
             }
         }
         Ok((inner, false))
@@ -192,7 +188,7 @@ impl<'a, X: Point, S: Sde<State = X>> EulerMaruyama<'a, S> {
 
     #[inline(always)]
     pub(super) fn checked(&self, next: X, x: &X, u: &S::Action) -> Result<X> {
-        if is_sound(&next) { Ok(next) } else { Err(self.diagnose(*x, u.clone())) }
+        if headroom_of(&next) >= 0 { Ok(next) } else { Err(self.diagnose(*x, u.clone())) }
     }
 
     /// Why the substep from `x` failed.
@@ -215,9 +211,11 @@ impl<'a, X: Point, S: Sde<State = X>> EulerMaruyama<'a, S> {
     }
 }
 
+/// Negative if `x` has blown up or is NaN. Unlike a `bool`, this vectorises at the width of the state.
 #[inline(always)]
-pub(super) fn is_sound<X: Point>(x: &X) -> bool {
-    x.coordinates().iter().fold(true, |is_sound, x| is_sound & (x.abs() < BLOWN_UP))
+pub(super) fn headroom_of<X: Point>(x: &X) -> i64 {
+    let headroom = |x: &f64| BLOWN_UP.to_bits() as i64 - x.abs().to_bits() as i64;
+    x.coordinates().iter().fold(0, |all, x| all | headroom(x))
 }
 
 impl<X: Point, S: Sde<State = X>> Kernel for EulerMaruyama<'_, S> {

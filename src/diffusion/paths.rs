@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::continuous_time::step_count;
-use super::euler::{Normals, is_sound};
+use super::euler::{Normals, headroom_of};
 use super::{EulerMaruyama, Sde};
 use crate::error::at_least_one;
 use crate::point::is_finite;
@@ -106,7 +106,7 @@ impl<X: Point, S: Sde<State = X>> EulerMaruyama<'_, S> {
         rng: Stream,
     ) -> Result<()> {
         let mut lanes = NormalLanes::new(rng);
-        let mut normals = vec![[0.0; BLOCK]; Normals::<S>::DIMENSION];
+        let mut normals = vec![[0.0; BLOCK]; Normals::<S>::DIMENSION.max(1)];
         let (mut states, mut next_states) = (ends.to_vec(), ends.to_vec());
         let mut actions = vec![control(ends[0]); ends.len()];
         for step in 0..steps {
@@ -117,7 +117,7 @@ impl<X: Point, S: Sde<State = X>> EulerMaruyama<'_, S> {
                 for draws in &mut normals {
                     lanes.fill(draws);
                 }
-                if !self.move_together(&states, &actions, &normals, &mut next_states) {
+                if !self.move_together(&states, &actions, normals.as_flattened(), &mut next_states) {
                     for ((&next, x), u) in next_states.iter().zip(&states).zip(&actions) {
                         self.checked(next, x, u).map_err(|error| error.in_step(step))?;
                     }
@@ -131,18 +131,12 @@ impl<X: Point, S: Sde<State = X>> EulerMaruyama<'_, S> {
 
     /// One substep of every path. Says whether all stayed sound.
     #[inline(always)]
-    fn move_together(
-        &self,
-        states: &[X],
-        actions: &[S::Action],
-        normals: &[[f64; BLOCK]],
-        next: &mut [X],
-    ) -> bool {
-        let (normals, mut all_sound) = (&normals[..Normals::<S>::DIMENSION], true);
-        for (((next, x), u), path) in next.iter_mut().zip(states).zip(actions).zip(0..BLOCK) {
-            *next = self.moved(x, x, u, &Point::from_fn(|motion| normals[motion][path])).0;
-            all_sound &= is_sound(next);
+    fn move_together(&self, states: &[X], actions: &[S::Action], normals: &[f64], next: &mut [X]) -> bool {
+        let (normals, mut headroom) = (normals.chunks_exact(Normals::<S>::DIMENSION.max(1)), 0);
+        for (((next, x), u), normals) in next.iter_mut().zip(states).zip(actions).zip(normals) {
+            *next = self.moved(x, x, u, &Point::from_fn(|motion| normals[motion])).0;
+            headroom |= headroom_of(next);
         }
-        all_sound
+        headroom >= 0
     }
 }

@@ -52,8 +52,9 @@ pub struct Comparison {
 pub(super) struct Tally {
     count: usize,
     pub mean: f64,
-    /// The root of the sum of squared deviations, which neither overflows nor underflows.
-    spread: f64,
+    /// The largest deviation yet. Squares are summed in this unit, so they neither overflow nor underflow.
+    unit: f64,
+    squares: f64,
 }
 
 impl Tally {
@@ -61,11 +62,16 @@ impl Tally {
         self.count += 1;
         let (deviation, share) = (value - self.mean, 1.0 / self.count as f64);
         self.mean += deviation * share;
-        self.spread = self.spread.hypot(deviation * (1.0 - share).sqrt());
+        if self.count > 1 && deviation != 0.0 {
+            if deviation.abs() > self.unit {
+                (self.squares, self.unit) = (self.squares * (self.unit / deviation).powi(2), deviation.abs());
+            }
+            self.squares += (deviation / self.unit).powi(2) * (1.0 - share);
+        }
     }
 
     pub fn std_error(&self) -> f64 {
-        self.spread / (self.count as f64 * (self.count as f64 - 1.0)).sqrt()
+        self.unit * (self.squares / (self.count as f64 * (self.count as f64 - 1.0))).sqrt()
     }
 
     pub fn finish(&self, was_stopped: bool) -> Result<SimulatedCost> {

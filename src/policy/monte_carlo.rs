@@ -1,11 +1,11 @@
 //! The cost of a policy on the true model.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use rayon::prelude::*;
 
 use super::estimate::Tally;
-use super::path_cost::PathCost;
+use super::path_cost::{PathCost, path_costs};
 use super::walker::{SubstepShares, Walker, cost_if_ended};
 use super::{Comparison, Policy, SimulatedCost};
 use crate::error::{at_least_one, nonempty, require};
@@ -15,6 +15,8 @@ use crate::{Error, Mdp, Objective, Progress, Result, Stream, Task, memory};
 /// The observer is told between rounds of paths, each of about this many steps.
 const STEPS_PER_ROUND: usize = 1 << 22;
 const PATHS_PER_ROUND: [usize; 2] = [64, 1 << 14];
+/// The most paths that one thread steps in turn.
+const GROUP: usize = 16;
 /// How often a burn-in that proves too short is made four times as long.
 const LENGTHENINGS: usize = 3;
 
@@ -67,7 +69,7 @@ pub struct Trajectory<X, U> {
     pub ended: bool,
 }
 
-/// The tallies of a run: each policy's cost, and the first minus the last.
+/// The tallies of a run: each policy's cost, and with two, the first minus the second.
 pub(super) struct Run<const POLICIES: usize> {
     costs: [Tally; POLICIES],
     difference: Tally,
@@ -136,10 +138,11 @@ impl<M: Mdp> MonteCarlo<M> {
         P: Policy<M::State, Action = M::Action>,
         R: Policy<M::State, Action = M::Action>,
     {
-        let objective = self.mdp.objective();
-        let Run { costs, difference, was_stopped, .. } = self.run(start, &|path, burn_in| {
-            let first = self.walker(first, start, path).cost(objective, burn_in)?;
-            Ok([first, self.walker(second, start, path).cost(objective, burn_in)?])
+        let Run { costs, difference, was_stopped, .. } = self.run(start, &|paths, burn_in| {
+            Ok([
+                self.costs(first, start, paths.clone(), burn_in)?,
+                self.costs(second, start, paths, burn_in)?,
+            ])
         })?;
         Ok(Comparison {
             first: costs[0].finish(was_stopped)?,
@@ -203,21 +206,34 @@ impl<M: Mdp> MonteCarlo<M> {
     where
         P: Policy<M::State, Action = M::Action>,
     {
-        let objective = self.mdp.objective();
-        self.run(start, &|path, burn_in| Ok([self.walker(policy, start, path).cost(objective, burn_in)?]))
+        self.run(start, &|paths, burn_in| Ok([self.costs(policy, start, paths, burn_in)?]))
+    }
+
+    fn costs<P>(
+        &self,
+        policy: &P,
+        start: &M::State,
+        paths: Range<usize>,
+        burn_in: usize,
+    ) -> Result<Vec<PathCost>>
+    where
+        P: Policy<M::State, Action = M::Action>,
+    {
+        path_costs(paths.map(|path| self.walker(policy, start, path)), self.mdp.objective(), burn_in)
     }
 
     /// Runs all paths, and again with a longer burn-in while an average cost drifts.
-    fn run<const POLICIES: usize>(&self, start: &M::State, path: &Path<POLICIES>) -> Result<Run<POLICIES>> {
+    fn run<const POLICIES: usize>(&self, start: &M::State, group: &Group<POLICIES>) -> Result<Run<POLICIES>> {
         let is_average = self.objective()? == Objective::Average;
         if let Some(exit_cost) = cost_if_ended(&self.mdp, start)? {
             let ended = PathCost { cost: if is_average { 0.0 } else { exit_cost }, ..PathCost::default() };
-            return Ok(self.run_once(&|_, _| Ok([ended; POLICIES]), self.burn_in)?.0);
+            let group = |paths: Range<usize>, _| Ok(std::array::from_fn(|_| vec![ended; paths.len()]));
+            return Ok(self.run_once(&group, self.burn_in)?.0);
         }
         let mut unsettled = [0.0; 2];
         for lengthenings in 0..=LENGTHENINGS {
-            match self.run_once(path, self.burn_in << (2 * lengthenings))? {
-                (run, Some(drift)) if is_average && !run.was_stopped => unsettled = drift,
+            match self.run_once(group, self.burn_in << (2 * lengthenings))? {
+                (run, Some(drift)) if !run.was_stopped => unsettled = drift,
                 (run, _) => return Ok(run),
             }
         }
@@ -230,29 +246,37 @@ impl<M: Mdp> MonteCarlo<M> {
     /// Also gives a drift in the cost that chance does not explain, with the most that it would.
     fn run_once<const POLICIES: usize>(
         &self,
-        path: &Path<POLICIES>,
+        group: &Group<POLICIES>,
         burn_in: usize,
     ) -> Result<(Run<POLICIES>, Option<[f64; 2]>)> {
         let tallies = [Tally::default(); POLICIES];
         let mut run = Run { costs: tallies, difference: Tally::default(), burn_in, was_stopped: false };
         let (mut drifts, mut sizes) = (tallies, [0.0_f64; POLICIES]);
+        let is_average = self.mdp.objective() == Objective::Average;
         let [fewest, most] = PATHS_PER_ROUND;
         let (mut done, mut steps) = (0, 0);
         while done < self.paths && !run.was_stopped {
             let round = (STEPS_PER_ROUND * done / (steps + 1)).clamp(fewest, most).min(self.paths - done);
-            let paths: Vec<_> =
-                (done..done + round).into_par_iter().map(|index| path(index, burn_in)).collect();
-            for costs in paths {
+            let (size, end) = (round.div_ceil(GROUP).min(GROUP), done + round);
+            let firsts = (done..end).into_par_iter().step_by(size);
+            let groups: Vec<_> = firsts.map(|first| group(first..end.min(first + size), burn_in)).collect();
+            for costs in groups {
                 let costs = costs?;
-                for (policy, &PathCost { cost, transient, steps: length }) in costs.iter().enumerate() {
-                    run.costs[policy].add(cost);
-                    drifts[policy].add(cost - transient[1]);
-                    sizes[policy] += transient[0].abs() / self.paths as f64;
-                    steps += length;
+                for (policy, paths) in costs.iter().enumerate() {
+                    for path in paths {
+                        run.costs[policy].add(path.cost);
+                        if is_average {
+                            drifts[policy].add(path.cost - path.transient[1]);
+                            sizes[policy] += path.transient[0].abs() / self.paths as f64;
+                        }
+                        steps += path.steps;
+                    }
                 }
-                run.difference.add(costs[0].cost - costs[POLICIES - 1].cost);
+                if let [first, second] = &costs[..] {
+                    first.iter().zip(second).for_each(|(a, b)| run.difference.add(a.cost - b.cost));
+                }
             }
-            done += round;
+            done = end;
             let error = if POLICIES == 1 { run.costs[0] } else { run.difference }.std_error();
             let (count, total) = (done as u64, Some(self.paths as u64));
             run.was_stopped =
@@ -265,5 +289,6 @@ impl<M: Mdp> MonteCarlo<M> {
     }
 }
 
-/// Runs each policy on the path of an index, with a burn-in.
-type Path<'a, const POLICIES: usize> = dyn Fn(usize, usize) -> Result<[PathCost; POLICIES]> + Sync + 'a;
+/// Runs each policy on some paths, with a burn-in.
+type Group<'a, const POLICIES: usize> =
+    dyn Fn(Range<usize>, usize) -> Result<[Vec<PathCost>; POLICIES]> + Sync + 'a;

@@ -51,12 +51,12 @@ impl<M: Mdp> MonteCarlo<M> {
         // Shows `keep` every `stride`-th state of a path, and gives the number of states that count.
         let walk = |path: usize, stride: usize, keep: &mut dyn FnMut(&M::State)| {
             let mut walker = self.walker(policy, start, path);
-            let life = lifetime(objective.discount(), &mut walker.estimator);
+            let life = lifetime(objective.discount(), walker.estimator());
             let (end, limit) = match objective {
                 Objective::Average => (2 * burn_in, usize::MAX),
                 _ => (life.min(objective.stages().unwrap_or(life)), step_limit(objective)),
             };
-            let mut next_kept = burn_in + walker.estimator.random_range(0..stride);
+            let mut next_kept = burn_in + walker.estimator().random_range(0..stride);
             loop {
                 let stage = walker.stage;
                 if stage == next_kept {

@@ -22,61 +22,135 @@ pub(super) struct PathCost {
     pub steps: usize,
 }
 
-impl<M: Mdp, P: Policy<M::State, Action = M::Action>> Walker<'_, M, P> {
-    /// Runs the path to its end. Only average cost reads `burn_in`.
-    pub fn cost(mut self, objective: Objective, burn_in: usize) -> Result<PathCost> {
-        let (cost, transient) = match objective {
-            Objective::Average => self.averages(burn_in)?,
-            _ => (self.total(objective)?, [0.0; 2]),
-        };
-        Ok(PathCost { cost, transient, steps: self.stage })
+/// Runs the paths to their ends. Only average cost reads `burn_in`.
+pub(super) fn path_costs<'a, M: Mdp + 'a, P: Policy<M::State, Action = M::Action> + 'a>(
+    walkers: impl Iterator<Item = Walker<'a, M, P>>,
+    objective: Objective,
+    burn_in: usize,
+) -> Result<Vec<PathCost>> {
+    let mut walkers: Vec<_> = walkers.collect();
+    if objective == Objective::Average {
+        let mut ledgers: Vec<_> =
+            walkers.iter_mut().map(|path| Stretches::new(burn_in, path.estimator())).collect();
+        run_in_turn(&mut walkers, &mut ledgers)?;
+        return Ok(ledgers
+            .iter()
+            .zip(&walkers)
+            .map(|(ledger, walker)| ledger.report(walker.stage))
+            .collect());
     }
+    let mut ledgers: Vec<_> =
+        walkers.iter_mut().map(|path| Total::new(objective, path.estimator())).collect();
+    run_in_turn(&mut walkers, &mut ledgers)?;
+    let report = |(ledger, walker): (&Total, &Walker<M, P>)| {
+        let mut cost = ledger.total;
+        if ledger.weight > 0.0 && walker.stage == ledger.limit {
+            if objective.stages() != Some(ledger.limit) {
+                return Err(endless(objective));
+            }
+            cost += ledger.weight * walker.terminal_cost()?;
+        }
+        Ok(PathCost { cost, transient: [0.0; 2], steps: walker.stage })
+    };
+    ledgers.iter().zip(&walkers).map(report).collect()
+}
 
-    /// A stage under roulette keeps its weight and is survived with probability `discount`, which has the same
-    /// expectation as discounting it.
-    fn total(&mut self, objective: Objective) -> Result<f64> {
+/// The accounts of one path.
+trait Ledger {
+    /// Books a stage, after which `stages` are done, and says whether the path needs another.
+    fn book(&mut self, cost: f64, goes_on: bool, stages: usize) -> bool;
+}
+
+/// Each step waits for the one before it, so stepping several paths in turn keeps the processor busy.
+fn run_in_turn<M: Mdp, P: Policy<M::State, Action = M::Action>>(
+    walkers: &mut [Walker<'_, M, P>],
+    ledgers: &mut [impl Ledger],
+) -> Result<()> {
+    let mut running: Vec<_> = walkers.iter_mut().zip(ledgers).collect();
+    while !running.is_empty() {
+        for index in (0..running.len()).rev() {
+            let (walker, ledger) = &mut running[index];
+            let (_, cost, goes_on) = walker.step()?;
+            if !ledger.book(cost, goes_on, walker.stage) {
+                running.swap_remove(index);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A discounted sum. A stage under roulette keeps its weight and is survived with probability `discount`, which
+/// has the same expectation as discounting it.
+struct Total {
+    discount: f64,
+    limit: usize,
+    /// The stages of roulette that are left; `None` within a finite horizon.
+    lives: Option<usize>,
+    /// The weight of the next stage, and 0 once there is none.
+    weight: f64,
+    total: f64,
+    /// The total of the costs' sizes.
+    paid: f64,
+}
+
+impl Total {
+    fn new(objective: Objective, rng: &mut Stream) -> Self {
         let (discount, limit) = (objective.discount(), step_limit(objective));
-        let roulette_weight = if objective.stages().is_none() { ROULETTE_WEIGHT } else { -1.0 };
-        let mut lives = lifetime(discount, &mut self.estimator);
-        let (mut total, mut paid, mut weight) = (0.0, 0.0, 1.0);
-        while self.stage < limit {
-            let (_, cost, goes_on) = self.step()?;
-            let cost = weight * cost;
-            (total, paid) = (total + cost, paid + cost.abs());
-            if !goes_on || discount == 0.0 {
-                return Ok(total);
-            }
-            if weight <= roulette_weight && cost.abs() <= ROULETTE_SHARE * (1.0 - discount) * paid {
-                lives -= 1;
-                if lives == 0 {
-                    return Ok(total);
-                }
-            } else {
-                weight *= discount;
-            }
+        let lives = objective.stages().is_none().then(|| lifetime(discount, rng));
+        Self { discount, limit, lives, weight: 1.0, total: 0.0, paid: 0.0 }
+    }
+}
+
+impl Ledger for Total {
+    #[inline(always)]
+    fn book(&mut self, cost: f64, goes_on: bool, stages: usize) -> bool {
+        let cost = self.weight * cost;
+        (self.total, self.paid) = (self.total + cost, self.paid + cost.abs());
+        if self.weight <= ROULETTE_WEIGHT
+            && cost.abs() <= ROULETTE_SHARE * (1.0 - self.discount) * self.paid
+            && let Some(lives) = &mut self.lives
+        {
+            *lives -= 1;
+        } else {
+            self.weight *= self.discount;
         }
-        if objective.stages() != Some(limit) {
-            return Err(endless(objective));
+        if !goes_on || self.lives == Some(0) {
+            self.weight = 0.0;
         }
-        Ok(total + weight * self.terminal_cost()?)
+        self.weight > 0.0 && stages < self.limit
+    }
+}
+
+/// The totals over three stretches of a path: two of burn-in, and the one that is measured. The first has a
+/// random length, so that a periodic process is met at a random phase. A process that has ended costs nothing.
+struct Stretches {
+    /// The stage at which each starts, and then the end.
+    bounds: [usize; 4],
+    totals: [f64; 3],
+    current: usize,
+}
+
+impl Stretches {
+    fn new(burn_in: usize, rng: &mut Stream) -> Self {
+        let half = burn_in.div_ceil(2);
+        let first = ((0.5 + rng.uniform()) * half as f64).ceil() as usize;
+        Self { bounds: [0, first, first + half, first + 3 * half], totals: [0.0; 3], current: 0 }
     }
 
-    /// The average over the last of three stretches, and over the two before it. The first has a random
-    /// length, so that a periodic process is met at a random phase. A process that has ended costs nothing.
-    fn averages(&mut self, burn_in: usize) -> Result<(f64, [f64; 2])> {
-        let quarter = burn_in.div_ceil(2);
-        let first = ((0.5 + self.estimator.uniform()) * quarter as f64).ceil() as usize;
-        let (mut means, mut goes_on) = ([0.0; 3], true);
-        for (mean, length) in means.iter_mut().zip([first, quarter, 2 * quarter]) {
-            let (end, mut total) = (self.stage + length, 0.0);
-            while goes_on && self.stage < end {
-                let cost;
-                (_, cost, goes_on) = self.step()?;
-                total += cost;
-            }
-            *mean = total / length as f64;
+    fn report(&self, steps: usize) -> PathCost {
+        let mean = |index: usize| self.totals[index] / (self.bounds[index + 1] - self.bounds[index]) as f64;
+        PathCost { cost: mean(2), transient: [mean(0), mean(1)], steps }
+    }
+}
+
+impl Ledger for Stretches {
+    #[inline(always)]
+    fn book(&mut self, cost: f64, goes_on: bool, stages: usize) -> bool {
+        self.totals[self.current] += cost;
+        if stages == self.bounds[self.current + 1] {
+            self.current += 1;
         }
-        Ok((means[2], [means[0], means[1]]))
+        goes_on && self.current < self.totals.len()
     }
 }
 

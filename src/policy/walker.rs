@@ -5,15 +5,13 @@ use rand::Rng;
 use super::{Policy, Situation};
 use crate::{Error, Mdp, Result, Step, Stream};
 
-/// A path that has not ended. The model, the policy and the estimator each have their own stream, so two
-/// policies meet the same noise whatever they draw themselves.
+/// One path. The policy has a stream of its own, so two policies meet the same noise whatever they draw.
 pub(super) struct Walker<'a, M: Mdp, P> {
     mdp: &'a M,
     policy: &'a P,
     substeps: Option<SubstepShares>,
     noise: Stream,
     choices: Stream,
-    pub estimator: Stream,
     pub state: M::State,
     pub stage: usize,
 }
@@ -43,8 +41,13 @@ impl<'a, M: Mdp, P: Policy<M::State, Action = M::Action>> Walker<'a, M, P> {
         state: M::State,
         mut noise: Stream,
     ) -> Self {
-        let (choices, estimator) = (Stream::new(noise.next_u64()), Stream::new(noise.next_u64()));
-        Self { mdp, policy, substeps, noise, choices, estimator, state, stage: 0 }
+        let choices = Stream::new(noise.next_u64());
+        Self { mdp, policy, substeps, noise, choices, state, stage: 0 }
+    }
+
+    /// For draws made before the first step, which are then the same under every policy.
+    pub fn estimator(&mut self) -> &mut Stream {
+        &mut self.noise
     }
 
     /// Takes one stage. Gives the action, all that was paid, and whether the process goes on.

@@ -7,14 +7,19 @@ use rand::Rng;
 
 use super::Stream;
 
-const LAYERS: usize = 1024;
+/// A word's low bits choose the layer.
+pub(super) const LAYERS: usize = 1024;
+/// Its high bits, as the fraction of a float in [2, 4), choose a position in [−1, 1).
+pub(super) const POSITION_SHIFT: u32 = 12;
+pub(super) const POSITION_BITS: u64 = 2.0_f64.to_bits();
+pub(super) const POSITION_OFFSET: f64 = 3.0;
 /// Where the tail starts, the bell's height there, and the area that makes the top layer end at height 1.
 const TAIL: f64 = 4.038_849_846_109_505;
 const TAIL_HEIGHT: f64 = 2.869_639_270_833_267e-4;
 const AREA: f64 = 1.226_324_646_353_085_2e-3;
 
 /// The half-width of each layer, from the base up. The base is widened to stand for the tail too.
-static WIDTHS: [f64; LAYERS + 1] = {
+pub(super) static WIDTHS: [f64; LAYERS + 1] = {
     let mut widths = [0.0; LAYERS + 1];
     (widths[0], widths[1]) = (AREA / TAIL_HEIGHT, TAIL);
     let (mut layer, mut height, mut square) = (1, TAIL_HEIGHT, TAIL * TAIL);
@@ -41,7 +46,7 @@ static WIDTHS: [f64; LAYERS + 1] = {
 #[inline(always)]
 pub(super) fn propose(word: u64) -> (f64, bool) {
     let layer = word as usize % LAYERS;
-    let point = (f64::from_bits(word >> 12 | 2.0_f64.to_bits()) - 3.0) * WIDTHS[layer];
+    let point = (f64::from_bits(word >> POSITION_SHIFT | POSITION_BITS) - POSITION_OFFSET) * WIDTHS[layer];
     (point, point.abs() < WIDTHS[layer + 1])
 }
 

@@ -1,6 +1,7 @@
 //! Diffusions: their scheme, their walls, and the MDPs that sample them.
 
 mod costs;
+mod planning;
 mod scheme;
 mod walls;
 
