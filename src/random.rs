@@ -44,7 +44,7 @@ impl Stream {
     pub fn normal(&mut self) -> f64 {
         let word = self.next_u64();
         let (point, is_certain) = ziggurat::propose(word);
-        self.sign * if is_certain { point } else { ziggurat::settle(word, self.next_u64()) }
+        self.sign * if is_certain { point } else { ziggurat::settle_apart(word, self.next_u64()) }
     }
 
     /// A uniform draw from [0, 1).

@@ -1,5 +1,6 @@
 //! Product grids laid out for planning.
 
+use super::axis::edge_between;
 use super::marginal::{Marginal, weighted_samples};
 use super::{Axis, GridQuantizer};
 use crate::error::at_least_one;
@@ -15,7 +16,7 @@ impl<X: Point> GridQuantizer<X> {
     /// Its box is the range of the samples. A planner's error in a cell grows as the square of its width, so
     /// along each axis the edges have a density proportional to the cube root of the samples'. That leaves far
     /// more cells in the tails than equal masses would. An axis on which the samples take few values gets
-    /// those as its edges.
+    /// a cell for each, and is discrete if they are consecutive integers.
     ///
     /// ```
     /// use quantized_mdp::prelude::*;
@@ -41,12 +42,9 @@ impl<X: Point> GridQuantizer<X> {
 
 fn design_axis(law: &Marginal, cells: usize, samples: usize) -> Result<Axis> {
     let Marginal { points, weights } = law;
-    if points.len() == 1 {
-        return Axis::discrete(points.clone());
-    }
-    // Values that come up again and again are all that the coordinate takes, as for a count.
-    if points.len() <= cells + 1 && 4 * points.len() <= samples {
-        return Axis::from_edges(points.clone());
+    // Values that come up again and again are all that the coordinate takes under this policy.
+    if points.len() == 1 || (points.len() <= cells && 4 * points.len() <= samples) {
+        return axis_through(points);
     }
     // The mass below each value, counting half of its own.
     let sums = law.running_sums(law.all(), points[0]);
@@ -75,4 +73,17 @@ fn design_axis(law: &Marginal, cells: usize, samples: usize) -> Result<Axis> {
     let mut edges: Vec<f64> = [low].into_iter().chain(inner).chain([high]).collect();
     edges.dedup();
     Axis::from_edges(edges)
+}
+
+/// A cell for each value. Consecutive integers are a count or a regime; other values are made edges, where the
+/// planner has its nodes, so that it can still interpolate between them.
+fn axis_through(values: &[f64]) -> Result<Axis> {
+    let is_count = values[0].fract() == 0.0 && values.windows(2).all(|pair| pair[1] == pair[0] + 1.0);
+    match values {
+        [lower @ .., last] if !is_count && lower.last().is_some_and(|before| before.next_up() < *last) => {
+            let edges = [lower, &[edge_between(lower[lower.len() - 1], *last), *last]].concat();
+            Axis::from_edges(edges)?.with_representatives(values)
+        }
+        _ => Axis::discrete(values),
+    }
 }

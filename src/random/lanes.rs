@@ -61,11 +61,12 @@ impl NormalLanes {
                 let bits = u64x4::from_slice(simd, words) >> POSITION_SHIFT | POSITION_BITS;
                 let points = (bits.bitcast::<f64x4<S>>() - POSITION_OFFSET) * lower.unzip_low(upper);
                 points.store_slice(&mut draws[start..start + LANES]);
-                uncertain |= points.abs().simd_ge(lower.unzip_high(upper)).to_bitmask() << start;
+                let flags = points.abs().simd_ge(lower.unzip_high(upper)).to_bitmask();
+                uncertain = uncertain >> LANES | flags << (64 - LANES);
             }
             while uncertain != 0 {
                 let index = uncertain.trailing_zeros() as usize;
-                draws[index] = settle(words[index], self.spare.next_u64());
+                draws[index] = settle(words[index], &mut self.spare);
                 uncertain &= uncertain - 1;
             }
         }

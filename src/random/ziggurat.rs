@@ -19,8 +19,13 @@ const TAIL_HEIGHT: f64 = 2.869_639_270_833_267e-4;
 const AREA: f64 = 1.226_324_646_353_085_2e-3;
 
 /// The half-width of each layer, from the base up. The base is widened to stand for the tail too.
-pub(super) static WIDTHS: [f64; LAYERS + 1] = {
-    let mut widths = [0.0; LAYERS + 1];
+pub(super) static WIDTHS: [f64; LAYERS + 1] = TABLES.0;
+/// The height at which each layer above the base starts.
+static FLOORS: [f64; LAYERS + 1] = TABLES.1;
+
+const TABLES: ([f64; LAYERS + 1], [f64; LAYERS + 1]) = {
+    let (mut widths, mut floors) = ([0.0; LAYERS + 1], [1.0; LAYERS + 1]);
+    floors[1] = TAIL_HEIGHT;
     (widths[0], widths[1]) = (AREA / TAIL_HEIGHT, TAIL);
     let (mut layer, mut height, mut square) = (1, TAIL_HEIGHT, TAIL * TAIL);
     // `ln` and `sqrt` are not `const`, but each layer is so near the last that short iterations are exact.
@@ -37,9 +42,9 @@ pub(super) static WIDTHS: [f64; LAYERS + 1] = {
             (term, root) = (term - 1.0, 0.5 * (root + square / root));
         }
         layer += 1;
-        widths[layer] = root;
+        (widths[layer], floors[layer]) = (root, height);
     }
-    widths
+    (widths, floors)
 };
 
 /// The point that a random word proposes, and whether it lies under the bell for certain.
@@ -50,21 +55,25 @@ pub(super) fn propose(word: u64) -> (f64, bool) {
     (point, point.abs() < WIDTHS[layer + 1])
 }
 
-/// Finishes a draw whose proposal was not certain. It takes a seed, not the caller's generator, so that the
-/// generator can stay in registers.
+/// [`settle`] on a stream of its own, so that the caller's generator can stay in registers.
 #[cold]
 #[inline(never)]
-pub(super) fn settle(mut word: u64, seed: u64) -> f64 {
-    let mut rng = Stream::new(seed);
+pub(super) fn settle_apart(word: u64, seed: u64) -> f64 {
+    settle(word, &mut Stream::new(seed))
+}
+
+/// Finishes a draw whose proposal was not certain.
+#[inline(never)]
+pub(super) fn settle(mut word: u64, rng: &mut Stream) -> f64 {
     loop {
         let (layer, (point, is_certain)) = (word as usize % LAYERS, propose(word));
         if is_certain {
             return point;
         }
         if layer == 0 {
-            return tail(&mut rng).copysign(point);
+            return tail(rng).copysign(point);
         }
-        let height = (-0.5 * WIDTHS[layer].powi(2)).exp() + rng.uniform() * AREA / WIDTHS[layer];
+        let height = FLOORS[layer] + rng.uniform() * (FLOORS[layer + 1] - FLOORS[layer]);
         if height < (-0.5 * point * point).exp() {
             return point;
         }
@@ -92,6 +101,9 @@ mod tests {
         let bell = |x: f64| (-0.5 * x * x).exp();
         let tail_area = crate::normal::cdf(-TAIL) / crate::normal::density(0.0);
         assert_relative_eq!(TAIL * bell(TAIL) + tail_area, AREA, max_relative = 1e-13);
+        for layer in 1..=LAYERS {
+            assert_relative_eq!(FLOORS[layer], bell(WIDTHS[layer]), max_relative = 1e-12);
+        }
         for pair in WIDTHS[1..].windows(2) {
             assert_relative_eq!(pair[0] * (bell(pair[1]) - bell(pair[0])), AREA, max_relative = 1e-10);
         }

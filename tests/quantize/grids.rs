@@ -56,7 +56,13 @@ fn designed_edges_follow_the_cube_root_of_the_density() {
         let exact = -3.0 * (1.0 - index as f64 / 20.0 * (1.0 - 1e-5_f64.cbrt())).ln();
         assert_relative_eq!(edge, exact, max_relative = 0.01);
     }
-    assert_eq!((grid.axes()[1].edges(), grid.axes()[2].cell_count()), (vec![0.0, 1.0, 2.0], 1));
+    assert_eq!(grid.axes()[1..], [Axis::discrete([0.0, 1.0, 2.0]).unwrap(), Axis::discrete([7.0]).unwrap()]);
+
+    let orbit = GridQuantizer::design(&[0.5, 2.0, 3.0].repeat(9), 5).unwrap();
+    assert_eq!(
+        (orbit.axes()[0].edges(), crate::levels(&orbit)),
+        (vec![0.5, 2.0, 2.5, 3.0], vec![0.5, 2.0, 3.0])
+    );
 }
 
 #[test]
@@ -68,6 +74,22 @@ fn designs_follow_the_process() {
     assert_relative_eq!(crate::levels(&bins)[..], [998.971, 1000.0, 1001.029], epsilon = 0.03);
     let grid = MonteCarlo::new(&mdp).design_for_planning(&RandomPolicy::new(), &990.0, 40).unwrap();
     assert!(grid.covers(&990.0) && grid.covers(&1004.0) && !grid.covers(&1007.0));
+}
+
+#[test]
+fn a_design_beats_equal_cells_under_heavy_tails() {
+    // On the line V(0) = 13.227. The box of the samples gives away about 1% of it, the same for both.
+    let noise = quantized_mdp::statrs::distribution::StudentsT::new(0.0, 0.5, 4.0).unwrap();
+    let kernel = AdditiveNoise::iid(|x: f64, u: f64| 0.9 * x + u, noise);
+    let cost = |x: f64, u: f64| x * x + 0.5 * u * u;
+    let mdp = Problem::new(kernel, cost, linspace(-1.0, 1.0, 11), Objective::Discounted(0.95)).unwrap();
+    let designed = MonteCarlo::new(&mdp).design_for_planning(&RandomPolicy::new(), &0.0, 30).unwrap();
+    let axis = &designed.axes()[0];
+    let even = |cells| GridQuantizer::new([Axis::uniform(axis.low(), axis.high(), cells).unwrap()]).unwrap();
+    let value = |grid: &GridQuantizer<f64>| Planner::new(&mdp).solve(grid).unwrap().value(&0.0).unwrap();
+    let limit = value(&even(600));
+    assert_relative_eq!(limit, 13.227, max_relative = 0.015);
+    assert!(2.0 * (value(&designed) - limit).abs() < (value(&even(30)) - limit).abs());
 }
 
 proptest! {
