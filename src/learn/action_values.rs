@@ -6,19 +6,19 @@
 
 use super::Coverage;
 use super::coverage::visits_needed;
-use super::editor::{Editor, Update, most_visits};
-use super::layout::Samples;
-use crate::vector::vectorised;
+use super::editor::{Editor, LONG_ROW, Update, most_visits};
+use super::layout::Sample;
+
 use crate::{Error, Result};
 
 /// What is known of one action in one bin.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Entry {
     pub value: f64,
-    /// A float, because every update computes with it.
-    pub visits: f64,
-    /// A sum that the update rule keeps.
+    pub visits: u64,
+    /// A weighted sum that the update rule keeps, and its total weight.
     pub sum: f64,
+    pub weight: f64,
 }
 
 /// The numbers that all entries share.
@@ -31,19 +31,25 @@ pub(super) struct Level {
     /// The share of each change of a value that goes to `g`. It is 0 once a path has ended: an ending is worth 0
     /// whatever `g` is, so it pins the level.
     pub share: f64,
-    pub cost_sum: f64,
     pub tried_pairs: u64,
-    pub endings: u64,
+    pub has_ended: bool,
+    /// The steps so far, and the sum of their costs and of those that ended, under the weights of the average.
+    pub steps: f64,
+    pub cost_sum: f64,
+    pub ending_weight: f64,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct ActionValues {
+    actions: usize,
     entries: Vec<Entry>,
     /// The entries' values again, with +∞ for an action that does not count, so that a minimum is a plain scan.
+    /// Short rows are padded to a whole number of vectors.
     counted: Vec<f64>,
     /// By bin, the least of those, if the rows are too long to scan at every step.
     best: Vec<f64>,
-    arrivals: Vec<u64>,
+    /// By bin, the weight of the steps that led there.
+    arrivals: Vec<f64>,
     /// By bin, how far the discounted duration of the greedy policy falls short of `1/(1 − β)`.
     time_lost: Vec<f64>,
     level: Level,
@@ -54,15 +60,19 @@ pub(super) struct ActionValues {
 }
 
 /// Up to this many actions, scanning a row costs less than the mispredicted branches of keeping its minimum.
-const SHORT_ROW: usize = 24;
+const SHORT_ROW: usize = 16;
 
 impl ActionValues {
     pub fn new(bins: usize, actions: usize, discount: f64) -> Self {
         Self {
+            actions,
             entries: vec![Entry::default(); bins * actions],
-            counted: vec![f64::INFINITY; bins * actions],
+            counted: vec![
+                f64::INFINITY;
+                bins * if actions > SHORT_ROW { actions } else { actions.next_multiple_of(4) }
+            ],
             best: vec![f64::INFINITY; if actions > SHORT_ROW { bins } else { 0 }],
-            arrivals: vec![0; bins],
+            arrivals: vec![0.0; bins],
             time_lost: vec![0.0; bins],
             level: Level::default(),
             discount,
@@ -74,44 +84,61 @@ impl ActionValues {
     pub fn start_from(&mut self, initial_value: Option<f64>) {
         self.is_plain = initial_value.is_some();
         self.entries.fill(Entry { value: initial_value.unwrap_or(0.0), ..Entry::default() });
-        self.counted.fill(initial_value.unwrap_or(f64::INFINITY));
+        let (actions, width) = (self.actions, self.counted.len() / self.arrivals.len());
+        for row in self.counted.chunks_exact_mut(width) {
+            row[..actions].fill(initial_value.unwrap_or(f64::INFINITY));
+        }
         self.best.fill(initial_value.unwrap_or(f64::INFINITY));
     }
 
     pub fn steps(&self) -> u64 {
-        self.entries.iter().map(|entry| entry.visits as u64).sum()
+        self.entries.iter().map(|entry| entry.visits).sum()
     }
 
     pub fn coverage(&self) -> Coverage {
-        Coverage::new(self.entries.iter().map(|entry| entry.visits as u64).collect(), self.arrivals.clone())
+        let visits = self.entries.iter().map(|entry| entry.visits).collect();
+        Coverage::new(visits, self.arrivals.iter().map(|&weight| weight > 0.0).collect())
     }
 
-    /// Applies `update` to each sample in turn, in a loop compiled for the best instruction set.
-    pub fn apply(&mut self, samples: Samples<'_>, update: &mut impl Update) -> Result<()> {
+    /// Applies `update` to each sample in turn, in a loop compiled for the length of the rows.
+    pub fn apply(&mut self, samples: &[Sample], update: &mut impl Update) -> Result<()> {
+        let ending = if self.discount == 1.0 {
+            samples.iter().position(|sample| sample.next().is_none())
+        } else {
+            None
+        };
+        let samples = &samples[..ending.unwrap_or(samples.len())];
+        match self.actions {
+            0..=4 => self.apply_to_rows::<4>(samples, update),
+            5..=8 => self.apply_to_rows::<8>(samples, update),
+            9..=12 => self.apply_to_rows::<12>(samples, update),
+            13..=SHORT_ROW => self.apply_to_rows::<SHORT_ROW>(samples, update),
+            _ => self.apply_to_rows::<LONG_ROW>(samples, update),
+        }
+        let (case, remedy) = ("a process that ends", "use a discount, or let the ending lead to a new start");
+        ending.map_or(Ok(()), |_| Err(Error::Unsupported { method: "average-cost Q-learning", case, remedy }))
+    }
+
+    #[inline(never)]
+    fn apply_to_rows<const WIDTH: usize>(&mut self, samples: &[Sample], update: &mut impl Update) {
         let Self { entries, counted, best, arrivals, time_lost, level, discount, .. } = self;
-        vectorised!(simd => {
-            let (actions, counted) = (samples.action_count, &mut counted[..entries.len()]);
-            let mut table =
-                Editor { simd, entries, counted, best, arrivals, time_lost, level: *level, discount: *discount, actions };
-            let mut outcome = Ok(());
-            for sample in samples.iter() {
-                if let Err(error) = update.update(&mut table, sample) {
-                    outcome = Err(error);
-                    break;
-                }
-            }
-            *level = table.level;
-            outcome
-        })
+        let (actions, discount) = (self.actions, *discount);
+        let mut table =
+            Editor::<WIDTH> { entries, counted, best, arrivals, time_lost, level: *level, discount, actions };
+        for &sample in samples {
+            update.update(&mut table, sample);
+        }
+        *level = table.level;
     }
 
-    /// The values to publish, from each entry's `estimate`, and for average cost that cost.
-    pub fn report(&self, estimate: impl Fn(&Entry) -> f64) -> Result<(Vec<f64>, Option<f64>)> {
-        let actions = self.entries.len() / self.arrivals.len();
+    /// The values to publish, and for average cost that cost.
+    pub fn report(&self, is_averaged: bool) -> Result<(Vec<f64>, Option<f64>)> {
+        let estimate = |entry: &Entry| if is_averaged { entry.sum / entry.weight } else { entry.value };
+        let actions = self.actions;
         let mut values = vec![f64::INFINITY; self.entries.len()];
         for (row, values) in self.entries.chunks_exact(actions).zip(values.chunks_exact_mut(actions)) {
             let most = most_visits(row);
-            let needed = if self.is_plain && most > 0 { 0.0 } else { visits_needed(most) as f64 };
+            let needed = if self.is_plain && most > 0 { 0 } else { visits_needed(most) };
             for (entry, value) in row.iter().zip(values).filter(|(entry, _)| entry.visits >= needed) {
                 *value = in_f64_range(estimate(entry))?;
             }
@@ -119,7 +146,7 @@ impl ActionValues {
         if self.is_plain || self.level.tried_pairs == 0 {
             return Ok((values, None));
         }
-        let residual = self.mean_residual(&values, estimate);
+        let residual = if is_averaged { self.mean_residual(&values) } else { 0.0 };
         let gain = in_f64_range(self.level.origin + (self.level.gain + residual))?;
         if self.discount == 1.0 {
             return Ok((values, Some(gain)));
@@ -134,21 +161,24 @@ impl ActionValues {
         Ok((values, None))
     }
 
-    /// The mean of `target − value` over every transition seen, had the table been the estimates all along.
-    fn mean_residual(&self, counted: &[f64], estimate: impl Fn(&Entry) -> f64) -> f64 {
-        let steps = self.steps() as f64;
-        let tried = self.entries.iter().filter(|entry| entry.visits > 0.0);
-        let mean_value: f64 = tried.map(|entry| entry.visits / steps * estimate(entry)).sum();
-        let rows = counted.chunks_exact(counted.len() / self.arrivals.len());
-        let arrivals = rows.zip(&self.arrivals).map(|(row, &arrivals)| {
+    /// The mean of `target − value` over every transition seen, had the table been the averages all along.
+    ///
+    /// The transitions are weighted as in the averages. Their noise then cancels, and only the bias is left; under
+    /// other weights the noise of actions that no good policy takes would be multiplied by `1/(1 − β)`.
+    fn mean_residual(&self, averages: &[f64]) -> f64 {
+        let (Level { gain, cost_sum, ending_weight, .. }, discount) = (self.level, self.discount);
+        let total: f64 = self.entries.iter().map(|entry| entry.weight).sum();
+        let mean_value: f64 = self.entries.iter().map(|entry| entry.sum / total).sum();
+        let rows = averages.chunks_exact(self.actions);
+        let arrivals = rows.zip(&self.arrivals).map(|(row, weight)| {
             let best = row.iter().copied().fold(f64::INFINITY, f64::min);
-            arrivals as f64 / steps * if best.is_finite() { best } else { mean_value }
+            weight / total * if best.is_finite() { best } else { mean_value }
         });
         let mut mean_next: f64 = arrivals.sum();
-        if self.level.endings > 0 {
-            mean_next += self.level.endings as f64 / steps * self.level.value_of_ending(self.discount);
+        if self.level.has_ended {
+            mean_next += ending_weight / total * self.level.value_of_ending(discount);
         }
-        self.level.cost_sum / steps - self.level.gain + (self.discount * mean_next - mean_value)
+        cost_sum / total - gain + (discount * mean_next - mean_value)
     }
 }
 
@@ -157,7 +187,7 @@ impl Level {
     #[inline(always)]
     pub fn admit_pair(&mut self, cost: f64) {
         self.tried_pairs += 1;
-        if self.endings == 0 {
+        if !self.has_ended {
             self.origin = if self.tried_pairs == 1 { cost } else { self.origin };
             self.share = 1.0 / (self.tried_pairs + 1) as f64;
         }

@@ -74,15 +74,19 @@ impl<X: Clone> Block<X> {
         let (mut states, mut actions, mut costs) = (&self.states[..], &self.actions[..], &self.costs[..]);
         for Run { steps, ended } in self.runs.drain(..) {
             let moves = steps - usize::from(ended);
-            learner.observe_path(&states[..=moves], &actions[..moves], &costs[..moves])?;
+            // A lone step is not worth setting up as a path.
+            let on_path = if moves > 1 { moves } else { 0 };
+            if on_path > 0 {
+                learner.observe_path(&states[..=moves], &actions[..moves], &costs[..moves])?;
+            }
+            for step in on_path..steps {
+                let (state, next) = (states[step].clone(), (step < moves).then(|| states[step + 1].clone()));
+                learner.observe(&Transition { state, action: actions[step], cost: costs[step], next })?;
+            }
             if has_horizon {
                 // A learned model may run out of time in any bin, not only where these episodes did.
                 let mut arrivals = states[1..=moves].iter();
                 arrivals.try_for_each(|x| learner.observe_terminal_cost(x, mdp.terminal_cost(x)))?;
-            }
-            if ended {
-                let (state, action, cost) = (states[moves].clone(), actions[moves], costs[moves]);
-                learner.observe(&Transition { state, action, cost, next: None })?;
             }
             (states, actions, costs) = (&states[moves + 1..], &actions[steps..], &costs[steps..]);
         }
@@ -124,6 +128,7 @@ impl<M: Mdp> Exploration<'_, M> {
                 }),
             };
             chain.stage += run.steps as u64;
+            let stage = chain.stage as usize;
             if run.ended || failure.is_some() || chain.stage >= episode_length {
                 chain.stage = 0;
             } else {
@@ -131,7 +136,7 @@ impl<M: Mdp> Exploration<'_, M> {
             }
             (done, states_done) = (done + run.steps, states_done + run.steps + usize::from(!run.ended));
             block.runs.push(run);
-            block.failure = failure;
+            block.failure = failure.map(|error| error.in_step(stage));
         }
     }
 
@@ -158,9 +163,23 @@ struct Columns<'a, X> {
 }
 
 /// Fills the columns until they are full, the process ends or a step fails.
-// As a function of its own, this lets the compiler see that nothing it writes can change the model.
 #[inline(never)]
 fn walk<M: Mdp>(
+    mdp: &M,
+    columns: Columns<'_, M::State>,
+    rng: &mut Stream,
+    rule: impl Fn(&M::State, usize, &mut Stream) -> Result<Option<usize>>,
+) -> (Run, Option<Error>) {
+    // In a function of its own the compiler sees that the model cannot change. It then drops these two hooks from
+    // one copy of the loop, where the next state can stay in a register.
+    if mdp.exit_cost().is_none() && mdp.transition_cost().is_none() {
+        return take_steps(mdp, columns, rng, rule);
+    }
+    take_steps(mdp, columns, rng, rule)
+}
+
+#[inline(always)]
+fn take_steps<M: Mdp>(
     mdp: &M,
     Columns { states, actions, costs }: Columns<'_, M::State>,
     shared_rng: &mut Stream,

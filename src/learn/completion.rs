@@ -1,6 +1,6 @@
 //! From counts to a finite model, with a cautious guess wherever the data is missing or thin.
 
-use super::counts::{Counts, Row};
+use super::counts::Counts;
 use super::coverage::{ENOUGH_VISITS, visits_needed};
 use crate::{Error, FiniteMdp, Objective, Result};
 
@@ -23,28 +23,29 @@ pub(super) struct Completion<'a> {
 impl<'a> Completion<'a> {
     pub fn new(counts: &'a Counts, bins: usize, actions: usize, objective: Objective) -> Result<Self> {
         let mut cost_range = (f64::INFINITY, f64::NEG_INFINITY);
-        for cost in counts.rows().iter().filter_map(|row| row.cost.value()) {
+        for cost in counts.costs().filter_map(|cost| cost.value()) {
             if !cost.is_finite() {
                 return Err(Error::Overflow { what: "a sum of costs" });
             }
             cost_range = (cost_range.0.min(cost), cost_range.1.max(cost));
         }
-        let most = |bin| (0..actions).map(|action| counts.visits(bin * actions + action)).max().unwrap_or(0);
+        let most =
+            |bin| (0..actions).map(|action| counts.cost(bin * actions + action).count).max().unwrap_or(0);
         let most_visits = (0..bins).map(most).collect();
-        Ok(Self { counts, actions, objective, most_visits, arrivals: counts.arrivals(bins), cost_range })
+        Ok(Self { counts, actions, objective, most_visits, arrivals: counts.arrivals(), cost_range })
     }
 
     /// The part that all costs have in common, if taking it away shifts every value alike. The solver's
     /// tolerance is relative to the values, so a large one would blur the differences between actions.
     pub fn common_cost(&self) -> f64 {
-        let steps: u64 = self.counts.rows().iter().map(|row| row.cost.count).sum();
+        let steps: u64 = self.counts.costs().map(|cost| cost.count).sum();
         let never_ends = self.arrivals.iter().sum::<u64>() == steps;
         if never_ends { 0f64.max(self.cost_range.0).min(self.cost_range.1) } else { 0.0 }
     }
 
     /// The finite model, with `common_cost` taken from every cost.
     pub fn finite_mdp(&self, common_cost: f64) -> Result<FiniteMdp> {
-        if self.counts.rows().is_empty() {
+        if self.counts.is_empty() {
             return Err(Error::Empty { what: "transitions" });
         }
         let bins = self.most_visits.len();
@@ -60,12 +61,14 @@ impl<'a> Completion<'a> {
             }
             let guessed_visits = if self.is_doubted(bin) { 1.0 } else { 0.0 };
             let guess = if self.is_doubted(bin) { &guess[..] } else { &[] };
-            for (action, row) in self.rows_that_count(bin) {
-                let visits = row.cost.count as f64 + guessed_visits;
-                let mut cost = row.cost.value().map_or(worst_cost, |cost| cost - common_cost);
+            for action in self.actions_that_count(bin) {
+                let pair = bin * self.actions + action;
+                let (mean, seen) = (self.counts.cost(pair), self.counts.successors(pair));
+                let visits = mean.count as f64 + guessed_visits;
+                let mut cost = mean.value().map_or(worst_cost, |cost| cost - common_cost);
                 cost += guessed_visits / visits * (worst_cost - cost);
-                let seen = row.successors.sorted();
-                let ends = seen.iter().map(|entry| entry.1).sum::<u64>() < row.cost.count;
+
+                let ends = seen.iter().map(|entry| entry.1).sum::<u64>() < mean.count;
                 let weights =
                     seen.into_iter().map(|(next, count)| (next, count as f64)).chain(guess.iter().copied());
                 let successors = weights.map(|(next, weight)| (next, weight / visits));
@@ -84,10 +87,9 @@ impl<'a> Completion<'a> {
         self.objective == Objective::Average && self.most_visits[bin] < ENOUGH_VISITS
     }
 
-    fn rows_that_count(&self, bin: usize) -> impl Iterator<Item = (usize, &Row)> {
+    fn actions_that_count(&self, bin: usize) -> impl Iterator<Item = usize> {
         let needed = visits_needed(self.most_visits[bin]);
-        let rows = (0..self.actions).filter_map(move |u| Some((u, self.counts.row(bin * self.actions + u)?)));
-        rows.filter(move |(_, row)| row.cost.count >= needed)
+        (0..self.actions).filter(move |action| self.counts.cost(bin * self.actions + action).count >= needed)
     }
 
     /// The observed distribution of next bins. Where that many copies of it would swamp the model, each group of
@@ -95,7 +97,7 @@ impl<'a> Completion<'a> {
     fn guessed_successors(&self) -> Vec<(usize, f64)> {
         let copies = |bin| match self.most_visits[bin] {
             0 => usize::from(self.arrivals[bin] > 0),
-            _ if self.is_doubted(bin) => self.rows_that_count(bin).count(),
+            _ if self.is_doubted(bin) => self.actions_that_count(bin).count(),
             _ => 0,
         };
         let copies: usize = (0..self.arrivals.len()).map(copies).sum();

@@ -1,6 +1,6 @@
 //! The sufficient statistics of a finite model.
 
-use super::layout::{Sample, Samples};
+use super::layout::Sample;
 use super::successors::Successors;
 use crate::{Result, memory};
 
@@ -33,62 +33,60 @@ impl Mean {
 
 /// What followed one bin and action. The visits that have no successor ended the process.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Row {
-    pub cost: Mean,
-    pub successors: Successors,
+struct Row {
+    cost: Mean,
+    successors: Successors,
 }
 
 /// A row for each pair that has been tried.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Counts {
+    bins: usize,
     /// By pair, one more than the position of its row; 0 if it has none. Pages of zeros take no memory.
     row_numbers: Vec<u32>,
     rows: Vec<Row>,
+    /// By pair and next bin, the visits not yet carried over to the rows. Only a small model has these.
+    recent: Vec<u8>,
     bytes: usize,
     pub memory_limit: u64,
 }
 
 const WHAT: &str = "the empirical model";
+/// Up to this size, a byte for every possible transition stays in the cache, and is found without a search.
+const MOST_RECENT_COUNTS: u64 = 4 << 20;
 
 impl Counts {
-    pub fn new(pairs: usize, memory_limit: u64) -> Result<Self> {
+    pub fn new(bins: usize, pairs: usize, memory_limit: u64) -> Result<Self> {
         memory::check(WHAT, &[pairs, size_of::<u32>()], memory_limit)?;
-        Ok(Self {
-            row_numbers: vec![0; pairs],
-            rows: Vec::new(),
-            bytes: pairs * size_of::<u32>(),
-            memory_limit,
-        })
+        let possible =
+            pairs.checked_mul(bins).filter(|&size| size as u64 <= MOST_RECENT_COUNTS.min(memory_limit / 4));
+        let recent = vec![0; possible.unwrap_or(0)];
+        let bytes = pairs * size_of::<u32>() + recent.len();
+        Ok(Self { bins, row_numbers: vec![0; pairs], rows: Vec::new(), recent, bytes, memory_limit })
     }
 
-    pub fn row(&self, pair: usize) -> Option<&Row> {
-        self.rows.get((self.row_numbers[pair] as usize).wrapping_sub(1))
-    }
-
-    pub fn rows(&self) -> &[Row] {
-        &self.rows
-    }
-
-    pub fn learn(&mut self, samples: Samples<'_>) -> Result<()> {
-        for Sample { pair, cost, next, .. } in samples.iter() {
-            if let Some(row) = self.rows.get_mut((self.row_numbers[pair] as usize).wrapping_sub(1))
-                && next.is_none_or(|next| row.successors.try_add(next as u32, 1))
-            {
-                row.cost.count += 1;
-                row.cost.excess += cost - row.cost.first;
-            } else {
-                self.record_new(pair, cost, next)?;
-            }
+    pub fn learn(&mut self, mut samples: &[Sample]) -> Result<()> {
+        loop {
+            let counted =
+                count_in_place(samples, &self.row_numbers, &mut self.rows, &mut self.recent, self.bins);
+            let Some((&sample, rest)) = samples[counted..].split_first() else { return Ok(()) };
+            self.make_room_and_count(sample.pair(), sample.cost, sample.next())?;
+            samples = rest;
         }
-        Ok(())
     }
 
     #[cold]
     #[inline(never)]
-    fn record_new(&mut self, pair: usize, cost: f64, next: Option<usize>) -> Result<()> {
-        let more = self.row(pair).map_or(2 * size_of::<Row>(), |row| row.successors.bytes_to_grow());
+    fn make_room_and_count(&mut self, pair: usize, cost: f64, next: Option<usize>) -> Result<()> {
+        let more = self
+            .row(pair)
+            .map_or(size_of::<Row>() + Successors::FIRST_BYTES, |row| row.successors.bytes_to_grow());
         memory::check(WHAT, &[self.bytes + more], self.memory_limit)?;
-        self.add(pair, Mean::of(cost), next.map(|next| (next as u32, 1)));
+        let visits = next.map(|next| {
+            let recent = self.recent.chunks_mut(self.bins).nth(pair).map(|counts| &mut counts[next]);
+            (next as u32, 1 + u32::from(recent.map_or(0, std::mem::take)))
+        });
+        self.add(pair, Mean::of(cost), visits);
         Ok(())
     }
 
@@ -101,7 +99,7 @@ impl Counts {
         )?;
         for pair in 0..self.row_numbers.len() {
             if let Some(row) = other.row(pair) {
-                self.add(pair, row.cost, row.successors.iter());
+                self.add(pair, row.cost, other.parts(pair));
             }
         }
         Ok(())
@@ -109,9 +107,8 @@ impl Counts {
 
     fn add(&mut self, pair: usize, cost: Mean, successors: impl IntoIterator<Item = (u32, u32)>) {
         if self.row_numbers[pair] == 0 {
-            let row = Row { cost: Mean::default(), successors: Successors::new() };
-            self.bytes += size_of::<Row>() + row.successors.bytes();
-            self.rows.push(row);
+            self.bytes += size_of::<Row>() + Successors::FIRST_BYTES;
+            self.rows.push(Row { cost: Mean::default(), successors: Successors::new() });
             self.row_numbers[pair] = self.rows.len() as u32;
         }
         let row = &mut self.rows[self.row_numbers[pair] as usize - 1];
@@ -121,16 +118,79 @@ impl Counts {
         self.bytes += row.successors.bytes() - before;
     }
 
-    /// How often each of `bins` bins was reached.
-    pub fn arrivals(&self, bins: usize) -> Vec<u64> {
-        let mut arrivals = vec![0; bins];
-        for (bin, count) in self.rows.iter().flat_map(|row| row.successors.iter()) {
-            arrivals[bin as usize] += u64::from(count);
-        }
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    /// The cost of a pair, whose count is its visits.
+    pub fn cost(&self, pair: usize) -> Mean {
+        self.row(pair).map_or(Mean::default(), |row| row.cost)
+    }
+
+    /// The costs of the pairs that have been tried.
+    pub fn costs(&self) -> impl Iterator<Item = Mean> {
+        self.rows.iter().map(|row| row.cost)
+    }
+
+    /// Each bin that followed a pair, with how often, in increasing order.
+    pub fn successors(&self, pair: usize) -> Vec<(usize, u64)> {
+        let mut parts: Vec<_> = self.parts(pair).collect();
+        parts.sort_unstable();
+        let total =
+            |same: &[(u32, u32)]| (same[0].0 as usize, same.iter().map(|part| u64::from(part.1)).sum());
+        parts.chunk_by(|first, second| first.0 == second.0).map(total).collect()
+    }
+
+    /// How often each bin was reached.
+    pub fn arrivals(&self) -> Vec<u64> {
+        let mut arrivals = vec![0; self.bins];
+        let tried = (0..self.row_numbers.len()).filter(|&pair| self.row_numbers[pair] > 0);
+        tried
+            .flat_map(|pair| self.parts(pair))
+            .for_each(|(bin, count)| arrivals[bin as usize] += u64::from(count));
         arrivals
     }
 
-    pub fn visits(&self, pair: usize) -> u64 {
-        self.row(pair).map_or(0, |row| row.cost.count)
+    fn row(&self, pair: usize) -> Option<&Row> {
+        self.rows.get((self.row_numbers[pair] as usize).wrapping_sub(1))
     }
+
+    /// The successors of a pair in no order, with some counts in several parts.
+    fn parts(&self, pair: usize) -> impl Iterator<Item = (u32, u32)> {
+        let recent = self.recent.chunks(self.bins).nth(pair).unwrap_or_default();
+        let recent =
+            (0..).zip(recent).filter(|(_, count)| **count > 0).map(|(bin, &count)| (bin, u32::from(count)));
+        self.row(pair).into_iter().flat_map(|row| row.successors.iter()).chain(recent)
+    }
+}
+
+/// Counts samples for as long as their counters exist and have room, and says how many that was.
+#[inline(never)]
+fn count_in_place(
+    samples: &[Sample],
+    row_numbers: &[u32],
+    rows: &mut [Row],
+    recent: &mut [u8],
+    bins: usize,
+) -> usize {
+    let locate = |sample: &Sample| (row_numbers[sample.pair()] as usize).wrapping_sub(1);
+    let Some(mut position) = samples.first().map(locate) else { return 0 };
+    for (counted, sample) in samples.iter().enumerate() {
+        // Finding the next row before writing to this one keeps the processor from waiting for its address.
+        let upcoming = samples.get(counted + 1).map_or(0, locate);
+        let Some(row) = rows.get_mut(std::mem::replace(&mut position, upcoming)) else { return counted };
+        let has_room = sample.next().is_none_or(|next| {
+            if recent.is_empty() {
+                return row.successors.try_add(next as u32, 1);
+            }
+            let count = &mut recent[sample.pair() * bins + next];
+            count.checked_add(1).map(|sum| *count = sum).is_some()
+        });
+        if !has_room {
+            return counted;
+        }
+        row.cost.count += 1;
+        row.cost.excess += sample.cost - row.cost.first;
+    }
+    samples.len()
 }

@@ -35,13 +35,13 @@ pub(super) fn visits_needed(most: u64) -> u64 {
 pub struct Coverage {
     actions: usize,
     visits: Vec<u64>,
-    arrivals: Vec<u64>,
+    is_reached: Vec<bool>,
 }
 
 impl Coverage {
-    /// `visits` is by bin and action, and `arrivals` by bin.
-    pub(super) fn new(visits: Vec<u64>, arrivals: Vec<u64>) -> Self {
-        Self { actions: visits.len() / arrivals.len(), visits, arrivals }
+    /// `visits` is by bin and action, and `is_reached` by bin.
+    pub(super) fn new(visits: Vec<u64>, is_reached: Vec<bool>) -> Self {
+        Self { actions: visits.len() / is_reached.len(), visits, is_reached }
     }
 
     /// The number of transitions seen.
@@ -54,23 +54,25 @@ impl Coverage {
     /// # Errors
     /// If there is no such bin.
     pub fn visits(&self, bin: usize) -> Result<&[u64]> {
-        Ok(self.row(in_range("bin", bin, self.arrivals.len())?))
+        Ok(self.row(in_range("bin", bin, self.is_reached.len())?))
     }
 
     /// The bins that no transition began or ended in. A table has no action for them.
     pub fn unseen_bins(&self) -> Vec<usize> {
-        self.bins_without_data().filter(|&bin| self.arrivals[bin] == 0).collect()
+        self.bins_without_data().filter(|&bin| !self.is_reached[bin]).collect()
     }
 
     /// The bins that were reached but never left. A table has no action for them, and the values of the bins
     /// that lead there rest on a guess.
     pub fn never_left_bins(&self) -> Vec<usize> {
-        self.bins_without_data().filter(|&bin| self.arrivals[bin] > 0).collect()
+        self.bins_without_data().filter(|&bin| self.is_reached[bin]).collect()
     }
 
     /// The bins whose action was chosen on thin data, because none has ten visits there.
     pub fn thin_bins(&self) -> Vec<usize> {
-        (0..self.arrivals.len()).filter(|&bin| (1..ENOUGH_VISITS).contains(&self.most_visits(bin))).collect()
+        (0..self.is_reached.len())
+            .filter(|&bin| (1..ENOUGH_VISITS).contains(&self.most_visits(bin)))
+            .collect()
     }
 
     /// The pairs `(bin, action)` that were never tried, in the bins that have data.
@@ -92,11 +94,11 @@ impl Coverage {
     }
 
     fn bins_without_data(&self) -> impl Iterator<Item = usize> {
-        (0..self.arrivals.len()).filter(|&bin| self.most_visits(bin) == 0)
+        (0..self.is_reached.len()).filter(|&bin| self.most_visits(bin) == 0)
     }
 
     fn pairs_that_do_not_count(&self) -> impl Iterator<Item = (usize, usize)> {
-        (0..self.arrivals.len()).filter(|&bin| self.most_visits(bin) > 0).flat_map(move |bin| {
+        (0..self.is_reached.len()).filter(|&bin| self.most_visits(bin) > 0).flat_map(move |bin| {
             let needed = visits_needed(self.most_visits(bin));
             (0..self.actions).filter(move |&action| self.row(bin)[action] < needed).map(move |u| (bin, u))
         })
@@ -105,7 +107,7 @@ impl Coverage {
 
 impl fmt::Display for Coverage {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (steps, bins) = (self.steps(), self.arrivals.len());
+        let (steps, bins) = (self.steps(), self.is_reached.len());
         write!(formatter, "{steps} transitions over {bins} bins and {} actions", self.actions)?;
         write_gaps(formatter, "bins never seen", &self.unseen_bins())?;
         write_gaps(formatter, "bins reached but never left", &self.never_left_bins())?;

@@ -13,7 +13,8 @@ use crate::{Error, FiniteMdp, Objective, QTable, Quantizer, Result, Solver, memo
 /// The recommended learner: it counts transitions between bins, averages their costs, and solves that model.
 ///
 /// It has the limit of [`QLearning`](super::QLearning), but no step size, and a smaller error from the same data.
-/// It covers every objective. It takes four bytes for each bin and action, and beyond that, memory in proportion
+/// It covers every objective. It takes four bytes for each bin and action, at most 4 MiB of counters, and beyond
+/// that, memory in proportion
 /// to the distinct transitions seen.
 ///
 /// Thin data does not decide:
@@ -62,7 +63,7 @@ impl<Q: Quantizer<State: Debug>, U: Clone> EmpiricalModel<Q, U> {
         let (layers, bins) = (objective.stages().unwrap_or(1), layout.quantizer.bin_count());
         memory::check("the learned table", &[layers, bins, actions.len() + 3, size_of::<f64>()], bytes)?;
         let terminal_costs = vec![Mean::default(); objective.stages().map_or(0, |_| bins)];
-        Ok(Self { counts: Counts::new(layout.pair_count(), bytes)?, layout, terminal_costs })
+        Ok(Self { counts: Counts::new(bins, layout.pair_count(), bytes)?, layout, terminal_costs })
     }
 
     /// Adds the data of another model, as from another thread or machine. The counts are then exactly those of
@@ -123,7 +124,7 @@ impl<Q: Quantizer<State: Debug>, U: Clone> EmpiricalModel<Q, U> {
         let (objective, pairs) = (self.layout.objective, self.layout.pair_count());
         let (layers, discount) = (objective.stages().unwrap_or(1), objective.discount());
         let mut table = vec![f64::INFINITY; layers * pairs];
-        if self.counts.rows().is_empty() {
+        if self.counts.is_empty() {
             return self.layout.table(table, None);
         }
         let completion = self.completion()?;
@@ -150,8 +151,9 @@ impl<Q: Quantizer<State: Debug>, U: Clone> EmpiricalModel<Q, U> {
 
     /// The visits so far, and the gaps in them.
     pub fn coverage(&self) -> Coverage {
-        let visits = (0..self.layout.pair_count()).map(|pair| self.counts.visits(pair)).collect();
-        Coverage::new(visits, self.counts.arrivals(self.layout.quantizer.bin_count()))
+        let visits = (0..self.layout.pair_count()).map(|pair| self.counts.cost(pair).count).collect();
+        let arrivals = self.counts.arrivals();
+        Coverage::new(visits, arrivals.iter().map(|&count| count > 0).collect())
     }
 
     fn completion(&self) -> Result<Completion<'_>> {

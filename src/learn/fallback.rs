@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use crate::error::require;
 use crate::{Axis, Error, Policy, QTable, Quantizer, Result, Situation};
 
 /// A policy that asks a second one wherever the first has no data.
@@ -114,7 +115,7 @@ impl<Q: Quantizer, U: Clone> NearestBin<Q, U> {
             let (x, mut least) = (table.quantizer().representative(bin), f64::INFINITY);
             for (source, y) in &sources {
                 let length = distance(&x, y);
-                crate::error::require(length >= 0.0, "a distance", length, "at least 0")?;
+                require(length >= 0.0, "a distance", length, "at least 0")?;
                 if slot.is_none() || length < least {
                     (*slot, least) = (Some(*source), length);
                 }

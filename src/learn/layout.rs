@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use super::Transition;
 use super::learner::{check_path, check_step};
 use crate::error::{at_least_one, in_range, nonempty};
-use crate::vector::vectorised;
+
 use crate::{Objective, QTable, Quantizer, Result, memory};
 
 /// A quantizer, the actions and the objective.
@@ -16,44 +16,41 @@ pub(super) struct Layout<Q, U> {
     pub objective: Objective,
 }
 
-/// Transitions that have been checked and quantized, by columns of equal length.
-#[derive(Clone, Copy)]
-pub(super) struct Samples<'a> {
-    bins: &'a [u32],
-    actions: &'a [usize],
-    costs: &'a [f64],
-    /// `ENDED` where the process did.
-    nexts: &'a [u32],
-    pub action_count: usize,
+/// A transition that has been checked and quantized.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Sample {
+    pub cost: f64,
+    bin: u32,
+    action: u32,
+    pair: u32,
+    next: u32,
 }
 
+/// The `next` of a sample after which the process ended.
 const ENDED: u32 = u32::MAX;
 
-/// One of some [`Samples`].
-#[derive(Clone, Copy)]
-pub(super) struct Sample {
-    pub bin: usize,
-    /// The index of the bin and the action together, with the action varying fastest.
-    pub pair: usize,
-    pub cost: f64,
-    pub next: Option<usize>,
-}
-
-impl Samples<'_> {
+impl Sample {
     #[inline(always)]
-    pub fn iter(self) -> impl Iterator<Item = Sample> {
-        let columns = self.bins.iter().zip(self.actions).zip(self.costs).zip(self.nexts);
-        columns.map(move |(((&bin, &action), &cost), &next)| Sample {
-            bin: bin as usize,
-            pair: bin as usize * self.action_count + action,
-            cost,
-            next: (next != ENDED).then_some(next as usize),
-        })
+    pub fn bin(self) -> usize {
+        self.bin as usize
+    }
+
+    #[inline(always)]
+    pub fn action(self) -> usize {
+        self.action as usize
+    }
+
+    /// The index of the bin and the action together, with the action varying fastest.
+    #[inline(always)]
+    pub fn pair(self) -> usize {
+        self.pair as usize
+    }
+
+    #[inline(always)]
+    pub fn next(self) -> Option<usize> {
+        (self.next != ENDED).then_some(self.next as usize)
     }
 }
-
-/// Transitions are quantized this many at a time. The learners' inner loops then see no generic code.
-pub(super) const CHUNK: usize = 256;
 
 impl<Q: Quantizer, U: Clone> Layout<Q, U> {
     pub fn new(quantizer: Q, actions: &[U], objective: Objective) -> Result<Self> {
@@ -82,36 +79,20 @@ impl<Q: Quantizer, U: Clone> Layout<Q, U> {
 
 impl<Q: Quantizer<State: Debug>, U: Clone> Layout<Q, U> {
     /// Hands the transitions to `learn`, up to the first that is invalid.
-    pub fn quantize_all<const LENGTH: usize>(
+    pub fn quantize_all(
         &self,
         transitions: &[Transition<Q::State>],
-        mut learn: impl FnMut(Samples<'_>) -> Result<()>,
+        learn: impl FnMut(&[Sample]) -> Result<()>,
     ) -> Result<()> {
-        let (mut bins, mut actions, mut costs, mut nexts) =
-            ([0; LENGTH], [0; LENGTH], [0.0; LENGTH], [0; LENGTH]);
-        let action_count = self.actions.len();
-        for chunk in transitions.chunks(LENGTH) {
-            let mut valid = 0;
-            let outcome = chunk.iter().try_for_each(|&Transition { ref state, action, cost, ref next }| {
-                check_step(state, action, action_count, cost)?;
-                (bins[valid], actions[valid], costs[valid]) = (self.bin(state)? as u32, action, cost);
-                nexts[valid] = match next {
-                    Some(next) => self.bin(next)? as u32,
-                    None => ENDED,
-                };
-                valid += 1;
-                Ok(())
-            });
-            learn(Samples {
-                bins: &bins[..valid],
-                actions: &actions,
-                costs: &costs,
-                nexts: &nexts,
-                action_count,
-            })?;
-            outcome?;
-        }
-        Ok(())
+        in_chunks(transitions.len(), learn, |start, samples, valid| {
+            for (sample, Transition { state, action, cost, next }) in
+                samples.iter_mut().zip(&transitions[start..])
+            {
+                *sample = self.sample((state, self.bin(state)? as u32), *action, *cost, next.as_ref())?;
+                *valid += 1;
+            }
+            Ok(())
+        })
     }
 
     /// The same for an unbroken path, in which each state is quantized only once.
@@ -120,52 +101,77 @@ impl<Q: Quantizer<State: Debug>, U: Clone> Layout<Q, U> {
         states: &[Q::State],
         actions: &[usize],
         costs: &[f64],
-        mut learn: impl FnMut(Samples<'_>) -> Result<()>,
+        learn: impl FnMut(&[Sample]) -> Result<()>,
     ) -> Result<()> {
         check_path(states, actions, costs)?;
-        let (mut bins, action_count) = ([0; CHUNK + 1], self.actions.len());
-        for (index, (actions, costs)) in actions.chunks(CHUNK).zip(costs.chunks(CHUNK)).enumerate() {
-            let states = &states[index * CHUNK..][..=actions.len()];
-            if self.fill_bins(states, &mut bins).is_ok() && are_valid(actions, action_count, costs) {
-                learn(Samples {
-                    bins: &bins[..actions.len()],
-                    actions,
-                    costs,
-                    nexts: &bins[1..],
-                    action_count,
-                })?;
-                continue;
-            }
-            // Go over the chunk again step by step, to keep what precedes the fault and to name it.
-            for (step, (&action, &cost)) in actions.iter().zip(costs).enumerate() {
-                check_step(&states[step], action, action_count, cost)?;
-                self.fill_bins(&states[step..step + 2], &mut bins)?;
-                let (actions, costs) = (&[action], &[cost]);
-                learn(Samples { bins: &bins[..1], actions, costs, nexts: &bins[1..], action_count })?;
-            }
-        }
-        Ok(())
+        in_chunks(actions.len(), learn, |start, samples, valid| {
+            self.fill_from_path(&states[start..], &actions[start..], &costs[start..], samples, valid)
+        })
     }
 
     #[inline(never)]
-    fn fill_bins(&self, states: &[Q::State], bins: &mut [u32]) -> Result<()> {
-        for (state, bin) in states.iter().zip(bins) {
-            *bin = self.bin(state)? as u32;
+    fn fill_from_path(
+        &self,
+        states: &[Q::State],
+        actions: &[usize],
+        costs: &[f64],
+        samples: &mut [Sample],
+        valid: &mut usize,
+    ) -> Result<()> {
+        let length = samples.len();
+        let (nexts, actions, costs) = (&states[1..][..length], &actions[..length], &costs[..length]);
+        let mut from = (&states[0], self.bin(&states[0])? as u32);
+        for step in 0..length {
+            *valid = step;
+            samples[step] = self.sample(from, actions[step], costs[step], Some(&nexts[step]))?;
+            from = (&nexts[step], samples[step].next);
         }
+        *valid = length;
         Ok(())
+    }
+
+    #[inline(always)]
+    fn sample(
+        &self,
+        (state, bin): (&Q::State, u32),
+        action: usize,
+        cost: f64,
+        next: Option<&Q::State>,
+    ) -> Result<Sample> {
+        check_step(state, action, self.actions.len(), cost)?;
+        let next = match next {
+            Some(next) => self.bin(next)? as u32,
+            None => ENDED,
+        };
+        let action = action as u32;
+        Ok(Sample { cost, bin, action, pair: bin * self.actions.len() as u32 + action, next })
     }
 }
 
-/// Has no early exit, so that it runs on whole vectors.
-fn are_valid(actions: &[usize], action_count: usize, costs: &[f64]) -> bool {
-    vectorised!(_ => {
-        let steps = actions.iter().zip(costs);
-        steps.fold(true, |valid, (&action, cost)| valid & (action < action_count) & cost.is_finite())
-    })
+/// Makes and learns `count` samples a chunk at a time, so that the learners' inner loops see no generic code.
+/// `fill(start, samples, valid)` makes those from `start` on, and counts the ones before any fault.
+#[inline(always)]
+fn in_chunks(
+    count: usize,
+    mut learn: impl FnMut(&[Sample]) -> Result<()>,
+    fill: impl Fn(usize, &mut [Sample], &mut usize) -> Result<()>,
+) -> Result<()> {
+    // Clearing a long buffer would take longer than learning a few samples.
+    let buffer: &mut [Sample] =
+        if count <= 8 { &mut [Sample::default(); 8] } else { &mut [Sample::default(); 128] };
+    let mut start = 0;
+    while start < count {
+        let (length, mut valid) = (buffer.len().min(count - start), 0);
+        let outcome = fill(start, &mut buffer[..length], &mut valid);
+        learn(&buffer[..valid])?;
+        outcome?;
+        start += length;
+    }
+    Ok(())
 }
 
 /// Implements [`Learner`](super::Learner) for a type that has a `layout`, and a field `$store` whose method `learn`
-/// takes [`Samples`].
+/// takes a slice of [`Sample`]s.
 macro_rules! tabular_learner {
     ($learner:ident.$store:ident { $($further_methods:item)* }) => {
         impl<Q: Quantizer<State: Clone + Debug>, U: Clone> $crate::Learner for $learner<Q, U> {
@@ -181,12 +187,11 @@ macro_rules! tabular_learner {
             }
 
             fn observe(&mut self, transition: &$crate::Transition<Q::State>) -> Result<()> {
-                self.layout.quantize_all::<1>(std::slice::from_ref(transition), |samples| self.$store.learn(samples))
+                self.observe_all(std::slice::from_ref(transition))
             }
 
             fn observe_all(&mut self, transitions: &[$crate::Transition<Q::State>]) -> Result<()> {
-                use $crate::learn::layout::CHUNK;
-                self.layout.quantize_all::<CHUNK>(transitions, |samples| self.$store.learn(samples))
+                self.layout.quantize_all(transitions, |samples| self.$store.learn(samples))
             }
 
             fn observe_path(&mut self, states: &[Q::State], actions: &[usize], costs: &[f64]) -> Result<()> {

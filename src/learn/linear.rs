@@ -189,14 +189,14 @@ impl Weights {
         }
         (self.largest_square, self.largest_cost, self.steps) = (largest_square, largest_cost, self.steps + 1);
         if let Some(schedule) = &self.slow_schedule {
-            let step = schedule.at(self.steps as f64);
+            let step = schedule.at(self.steps);
             self.slow
                 .iter_mut()
                 .zip(features)
                 .for_each(|(slow, feature)| *slow += step * (feature * value - *slow));
         }
         if largest_square > 0.0 {
-            let change = self.schedule.at(self.steps as f64) / largest_square * (target - value);
+            let change = self.schedule.at(self.steps) / largest_square * (target - value);
             self.fast.iter_mut().zip(features).for_each(|(weight, feature)| *weight += change * feature);
         }
         Ok(())

@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use super::action_values::ActionValues;
 use super::editor::{Averaged, Plain};
-use super::layout::{Layout, Samples, tabular_learner};
+use super::layout::{Layout, Sample, tabular_learner};
 use super::speedy::Speedy;
 use super::step_size::Schedule;
 use super::variance_reduced::VarianceReduced;
@@ -14,20 +14,22 @@ use crate::{Error, Objective, QTable, Quantizer, Result, memory};
 
 /// The most that any rule and its table take for one bin and action.
 const BYTES_PER_PAIR: usize = 64;
-const BYTES_PER_BIN: usize = 40;
+const BYTES_PER_BIN: usize = 64;
 /// The least κ of the default step. The level of the table is learned apart, so the step need only outlast the
 /// mixing of the chain, not the discount; and a longer one adds noise, which the minimum turns into bias.
-const LEAST_RATE: f64 = 0.01;
+const LEAST_RATE: f64 = 0.02;
 
 /// How [`QLearning`] turns transitions into values. With a step size that decays, all have the same limit.
 ///
-/// All but [`Plain`](Self::Plain) are unaffected by the scale and the offset of the costs, ignore actions with
-/// too few visits, and report their table shifted so that its mean error over all the data is zero.
+/// All but [`Plain`](Self::Plain) are unaffected by the scale and the offset of the costs, and ignore actions
+/// with too few visits.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum UpdateRule {
-    /// The usual update, reported as an average of each entry's history in which the n-th value has weight n².
-    /// This is the default, with the rescaled linear step at `κ = max(1 − β, 0.01)`; β is 1 for average cost.
+    /// The usual update, reported as an average of each entry's history in which step t has weight t², and
+    /// shifted so that its mean error over the data is zero.
+    ///
+    /// This is the default, with the rescaled linear step at `κ = max(1 − β, 0.02)`; β is 1 for average cost.
     Averaged(StepSize),
     /// The usual update and nothing else. Untried actions take part at their initial value, even infeasible
     /// ones. It needs a discount.
@@ -37,7 +39,7 @@ pub enum UpdateRule {
         /// The value of every action at the start.
         initial_value: f64,
     },
-    /// Speedy Q-learning, which adds momentum between rounds. A round ends when every action tried so far has
+    /// Speedy Q-learning, in which momentum between rounds keeps old targets up to date. A round ends when every action tried so far has
     /// been seen again, or after 16 steps for each of them. It needs a discount.
     Speedy,
     /// Variance-reduced Q-learning with step ½, in epochs that double in length. They follow 256
@@ -60,17 +62,24 @@ struct Learning {
 
 #[derive(Clone, Debug, PartialEq)]
 enum Rule {
-    Averaged(Averaged),
-    Plain(Plain),
+    Averaged(Schedule),
+    Plain(Schedule),
     Speedy(Speedy),
     VarianceReduced(VarianceReduced),
 }
 
 impl Learning {
-    fn learn(&mut self, samples: Samples<'_>) -> Result<()> {
+    fn learn(&mut self, samples: &[Sample]) -> Result<()> {
         match &mut self.rule {
-            Rule::Averaged(rule) => self.values.apply(samples, rule),
-            Rule::Plain(rule) => self.values.apply(samples, rule),
+            // The usual steps get loops of their own, which hold them in registers.
+            &mut Rule::Averaged(Schedule::Reciprocal(steps)) => {
+                self.values.apply(samples, &mut Averaged(move |n| steps.at(n)))
+            }
+            &mut Rule::Plain(Schedule::Reciprocal(steps)) => {
+                self.values.apply(samples, &mut Plain(move |n| steps.at(n)))
+            }
+            Rule::Averaged(steps) => self.values.apply(samples, &mut Averaged(|n| steps.at(n))),
+            Rule::Plain(steps) => self.values.apply(samples, &mut Plain(|n| steps.at(n))),
             Rule::Speedy(rule) => self.values.apply(samples, rule),
             Rule::VarianceReduced(rule) => self.values.apply(samples, rule),
         }
@@ -125,7 +134,7 @@ impl<Q: Quantizer<State: Debug>, U: Clone> QLearning<Q, U> {
         let bins = layout.quantizer.bin_count();
         memory::check("Q-learning", &[bins, actions.len() * BYTES_PER_PAIR + BYTES_PER_BIN], bytes)?;
         let values = ActionValues::new(bins, actions.len(), objective.discount());
-        let rule = Rule::Averaged(Averaged(Schedule::rescaled((1.0 - objective.discount()).max(LEAST_RATE))));
+        let rule = Rule::Averaged(Schedule::rescaled((1.0 - objective.discount()).max(LEAST_RATE)));
         Ok(Self { layout, learning: Learning { values, rule } })
     }
 
@@ -141,18 +150,16 @@ impl<Q: Quantizer<State: Debug>, U: Clone> QLearning<Q, U> {
         let (objective, bins) = (self.layout.objective, self.layout.quantizer.bin_count());
         let mut start = None;
         self.learning.rule = match rule {
-            UpdateRule::Averaged(step_size) => Rule::Averaged(Averaged(Schedule::new(step_size)?)),
+            UpdateRule::Averaged(step_size) => Rule::Averaged(Schedule::new(step_size)?),
             _ if objective == Objective::Average => {
                 return refusal("average cost", "use `UpdateRule::Averaged`");
             }
             UpdateRule::Plain { step_size, initial_value } => {
                 start = Some(finite("the initial value", initial_value)?);
-                Rule::Plain(Plain(Schedule::new(step_size)?))
+                Rule::Plain(Schedule::new(step_size)?)
             }
             UpdateRule::Speedy => Rule::Speedy(Speedy::new(bins, self.layout.pair_count())),
-            UpdateRule::VarianceReduced => {
-                Rule::VarianceReduced(VarianceReduced::new(bins, self.layout.pair_count()))
-            }
+            UpdateRule::VarianceReduced => Rule::VarianceReduced(VarianceReduced::new(bins)),
         };
         self.learning.values.start_from(start);
         Ok(self)
@@ -166,10 +173,8 @@ impl<Q: Quantizer<State: Debug>, U: Clone> QLearning<Q, U> {
     where
         Q: Clone,
     {
-        let (action_values, gain) = match self.learning.rule {
-            Rule::Averaged(_) => self.learning.values.report(Averaged::value)?,
-            _ => self.learning.values.report(|entry| entry.value)?,
-        };
+        let Learning { values, rule } = &self.learning;
+        let (action_values, gain) = values.report(matches!(rule, Rule::Averaged(_)))?;
         self.layout.table(action_values, gain)
     }
 

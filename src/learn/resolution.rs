@@ -157,12 +157,14 @@ fn probe_cell<M: Mdp>(
     if is_terminal(mdp, &x) {
         return None;
     }
-    let u = &mdp.actions()[feasible_action(mdp, x.clone(), rng.next_u64())
-        .ok()
-        .filter(|&action| !mdp.stops(&x, &mdp.actions()[action]))?];
+    let u = &mdp.actions()[feasible_action(mdp, x.clone(), rng.next_u64()).ok()?];
+    if mdp.stops(&x, u) {
+        return None;
+    }
     let draws: Vec<M::State> = (0..DRAWS).map(|_| mdp.sample(&x, u, rng).ok()).collect::<Option<_>>()?;
     let mut ends = Vec::new();
     (grid.coordinates.write)(&draws, &mut ends);
+    let is_noisy = has_noise_of_its_own(mdp, grid, (&x, u), rng)?;
     let motion = |(index, axis): (usize, &Axis)| {
         let (width, period) =
             (axis.edge(cells[index] + 1) - axis.edge(cells[index]), axis.high() - axis.low());
@@ -174,9 +176,31 @@ fn probe_cell<M: Mdp>(
         let first = moves.clone().next().unwrap_or(0.0);
         let mean = moves.clone().map(|shift| shift - first).sum::<f64>() / DRAWS as f64;
         let variance = moves.map(|shift| (shift - first - mean).powi(2)).sum::<f64>() / (DRAWS - 1) as f64;
-        Motion { noise: variance.sqrt(), drift: (first + mean).abs(), width }
+        Motion {
+            noise: if is_noisy[index] { variance.sqrt() } else { 0.0 },
+            drift: (first + mean).abs(),
+            width,
+        }
     };
     Some(axes.iter().enumerate().map(motion).collect())
+}
+
+/// Whether each axis is shaken within a single substep. Over several, noise also reaches the axes that only
+/// integrate another, as a position does a velocity.
+fn has_noise_of_its_own<M: Mdp>(
+    mdp: &M,
+    grid: &Grid<'_, M::State>,
+    (x, u): (&M::State, &M::Action),
+    rng: &mut Stream,
+) -> Option<Vec<bool>> {
+    let mut after_one_substep = || {
+        let mut visited = Vec::new();
+        let end = mdp.advance_visiting(x, u, rng, &mut |x| visited.push(x.clone())).ok()?.next;
+        Some(grid.coordinates.of(visited.get(1).unwrap_or(&end)))
+    };
+    // Several, because a wall can stop two draws at the same point.
+    let ends: Vec<Vec<f64>> = (0..16).map(|_| after_one_substep()).collect::<Option<_>>()?;
+    Some((0..grid.axes().len()).map(|axis| ends.iter().any(|end| end[axis] != ends[0][axis])).collect())
 }
 
 fn time_step_of(mdp: &impl Mdp) -> Result<f64> {

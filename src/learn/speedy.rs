@@ -2,17 +2,19 @@
 
 use super::editor::{Editor, Update};
 use super::layout::Sample;
-use crate::Result;
-use crate::vector::Simd;
 
 /// A round waits for its last pair at most this many steps per known pair, so that a rare one cannot stall it.
 const PATIENCE: usize = 16;
 
-/// The state of the rounds. Each entry's `sum` collects the targets of the current one.
+/// The state of the rounds. Each entry's `sum` collects the targets of the current one. A value is the mean of
+/// all its targets, and momentum keeps the older ones up to date with the table.
+///
+/// A round counts for as many samples as it had. Giving rounds equal weight would be biased, because a pair that
+/// leads back to its own bin has more samples in that round.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Speedy {
-    /// By pair.
-    tallies: Vec<Tally>,
+    /// By pair, how far those targets lie above what the table of the round before would have given.
+    changes: Vec<f64>,
     /// The pairs that have been tried.
     known: Vec<u32>,
     /// The bins that have been left.
@@ -25,16 +27,10 @@ pub(super) struct Speedy {
     round_length: usize,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-struct Tally {
-    rounds: f64,
-    samples: f64,
-}
-
 impl Speedy {
     pub fn new(bins: usize, pairs: usize) -> Self {
         Self {
-            tallies: vec![Tally::default(); pairs],
+            changes: vec![0.0; pairs],
             known: Vec::new(),
             known_bins: Vec::new(),
             previous_best: vec![f64::INFINITY; bins],
@@ -47,39 +43,41 @@ impl Speedy {
 
 impl Update for Speedy {
     #[inline(always)]
-    fn update(&mut self, table: &mut Editor<'_, impl Simd>, sample: Sample) -> Result<()> {
-        let target = table.count(sample)? - table.level.gain;
-        if table.entries[sample.pair].visits == 1.0 {
-            self.known.push(sample.pair as u32);
-            if table.best(sample.bin) == f64::INFINITY {
-                self.known_bins.push(sample.bin as u32);
-                table.refresh(sample.bin);
+    fn update<const WIDTH: usize>(&mut self, table: &mut Editor<'_, WIDTH>, sample: Sample) {
+        let target = table.count(sample, 1.0) - table.level.gain;
+        if table.entries[sample.pair()].visits == 1 {
+            self.known.push(sample.pair() as u32);
+            if table.best(sample.bin()) == f64::INFINITY {
+                self.known_bins.push(sample.bin() as u32);
+                table.refresh(sample.bin());
             }
         }
-        let change =
-            sample.next.map_or(0.0, |next| table.change_since(&self.previous_best, next) - self.gain_change);
-        let tally = &mut self.tallies[sample.pair];
-        table.entries[sample.pair].sum += target + (tally.rounds - 1.0).max(0.0) * change;
-        self.pairs_seen += usize::from(tally.samples == 0.0);
-        tally.samples += 1.0;
+        let change = sample
+            .next()
+            .map_or(0.0, |next| table.change_since(&self.previous_best, next) - self.gain_change);
+        let entry = &mut table.entries[sample.pair()];
+        self.pairs_seen += usize::from(entry.weight == 0.0);
+        entry.sum += target;
+        self.changes[sample.pair()] += change;
+        entry.weight += 1.0;
         self.round_length += 1;
         if self.pairs_seen == self.known.len() || self.round_length >= PATIENCE * self.known.len() {
             self.finish_round(table);
         }
-        Ok(())
     }
 }
 
 impl Speedy {
     #[inline(always)]
-    fn finish_round(&mut self, table: &mut Editor<'_, impl Simd>) {
+    fn finish_round<const WIDTH: usize>(&mut self, table: &mut Editor<'_, WIDTH>) {
         let mut total_change = 0.0;
         for &pair in &self.known {
-            let (tally, entry) = (&mut self.tallies[pair as usize], &mut table.entries[pair as usize]);
-            if tally.samples > 0.0 {
-                let change = (entry.sum / tally.samples - entry.value) / (tally.rounds + 1.0);
-                (entry.value, entry.sum) = (entry.value + change, 0.0);
-                *tally = Tally { rounds: tally.rounds + 1.0, samples: 0.0 };
+            let (changes, entry) = (&mut self.changes[pair as usize], &mut table.entries[pair as usize]);
+            if entry.weight > 0.0 {
+                let step = entry.weight / entry.visits as f64;
+                let momentum = std::mem::take(changes) / entry.weight;
+                let change = step * (entry.sum / entry.weight - entry.value) + (1.0 - step) * momentum;
+                (entry.value, entry.sum, entry.weight) = (entry.value + change, 0.0, 0.0);
                 total_change += change;
             }
         }

@@ -25,17 +25,30 @@ const DIGITS: u32 = 7;
 /// A [`StepSize`] made ready for an inner loop.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Schedule {
-    /// `1/(base + slope·n)`.
-    Reciprocal { base: f64, slope: f64 },
+    Reciprocal(Reciprocal),
     /// The power of each leading group of digits, then of each power of two. `powf` would take several times as
     /// long as all the rest of an update.
     Power(Vec<f64>),
 }
 
+/// `1/(base + slope·n)`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Reciprocal {
+    base: f64,
+    slope: f64,
+}
+
+impl Reciprocal {
+    #[inline(always)]
+    pub fn at(self, count: u64) -> f64 {
+        1.0 / (self.base + self.slope * as_float(count))
+    }
+}
+
 impl Schedule {
     pub fn new(step_size: StepSize) -> Result<Self> {
         match step_size {
-            StepSize::Harmonic => Ok(Self::Reciprocal { base: 1.0, slope: 1.0 }),
+            StepSize::Harmonic => Ok(Self::Reciprocal(Reciprocal { base: 1.0, slope: 1.0 })),
             StepSize::Polynomial(power) => {
                 require(power > 0.5 && power <= 1.0, "the power of the step size", power, "in (0.5, 1]")?;
                 Ok(Self::polynomial(power))
@@ -47,8 +60,8 @@ impl Schedule {
                 "in (0, 1]",
             )?)),
             StepSize::Constant(step) => {
-                require(step >= f64::MIN_POSITIVE && step <= 1.0, "the step size", step, "in (0, 1]")?;
-                Ok(Self::Reciprocal { base: step.recip(), slope: 0.0 })
+                require((f64::MIN_POSITIVE..=1.0).contains(&step), "the step size", step, "in (0, 1]")?;
+                Ok(Self::Reciprocal(Reciprocal { base: step.recip(), slope: 0.0 }))
             }
         }
     }
@@ -61,19 +74,26 @@ impl Schedule {
 
     #[inline(always)]
     pub fn rescaled(rate: f64) -> Self {
-        Self::Reciprocal { base: 1.0 - rate, slope: rate }
+        Self::Reciprocal(Reciprocal { base: 1.0 - rate, slope: rate })
     }
 
-    /// The step of update `count`, a whole number from 1.
+    /// The step of update `count`, from 1.
     #[inline(always)]
-    pub fn at(&self, count: f64) -> f64 {
+    pub fn at(&self, count: u64) -> f64 {
         match self {
-            Self::Reciprocal { base, slope } => 1.0 / (base + slope * count),
+            Self::Reciprocal(steps) => steps.at(count),
             Self::Power(powers) => {
-                let from_one = (count.to_bits() - 1f64.to_bits()) >> (f64::MANTISSA_DIGITS - 1 - DIGITS);
+                let from_one =
+                    (as_float(count).to_bits() - 1f64.to_bits()) >> (f64::MANTISSA_DIGITS - 1 - DIGITS);
                 let (exponent, leading) = (from_one as usize >> DIGITS, from_one as usize % (1 << DIGITS));
                 powers[(1 << DIGITS) + exponent] * powers[leading]
             }
         }
     }
+}
+
+/// Signed numbers convert in one instruction.
+#[inline(always)]
+fn as_float(count: u64) -> f64 {
+    count as i64 as f64
 }

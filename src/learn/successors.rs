@@ -26,6 +26,8 @@ const NO_PAGE: u32 = u32::MAX;
 const EMPTY: Slot = Slot { page: NO_PAGE, counts: [0; PAGE as usize] };
 
 impl Successors {
+    pub const FIRST_BYTES: usize = 2 * size_of::<Slot>();
+
     pub fn new() -> Self {
         Self { slots: Box::new([EMPTY; 2]), used: 0, multiplier: 1 << 31 }
     }
@@ -65,15 +67,6 @@ impl Successors {
             (0..PAGE).zip(slot.counts).map(|(offset, count)| (slot.page * PAGE + offset, count))
         });
         counts.filter(|&(_, count)| count > 0)
-    }
-
-    /// Each bin once with its count, in increasing order.
-    pub fn sorted(&self) -> Vec<(usize, u64)> {
-        let mut counts: Vec<_> = self.iter().collect();
-        counts.sort_unstable();
-        let total =
-            |same: &[(u32, u32)]| (same[0].0 as usize, same.iter().map(|entry| u64::from(entry.1)).sum());
-        counts.chunk_by(|first, second| first.0 == second.0).map(total).collect()
     }
 
     pub fn bytes(&self) -> usize {
@@ -135,10 +128,11 @@ mod tests {
             for _ in 0..5000 {
                 let bin = (500.0 + 100.0 * rng.normal()).abs() as u32 * stride;
                 table.add(bin, 1);
-                *map.entry(bin as usize).or_insert(0) += 1;
+                *map.entry(bin).or_insert(0) += 1;
             }
             assert!(table.bytes() <= 96 * map.len());
-            assert_eq!(table.sorted(), map.into_iter().collect::<Vec<_>>());
+            assert_eq!(table.iter().count(), map.len());
+            assert_eq!(table.iter().collect::<BTreeMap<_, _>>(), map);
         }
     }
 
@@ -148,6 +142,6 @@ mod tests {
         table.add(7, u32::MAX);
         assert!(!table.try_add(7, 1));
         (0..10).for_each(|_| table.add(7, u32::MAX));
-        assert_eq!(table.sorted(), [(7, 11 * u64::from(u32::MAX))]);
+        assert_eq!(table.iter().collect::<Vec<_>>(), [(7, u32::MAX); 11]);
     }
 }

@@ -1,10 +1,9 @@
 //! Variance-reduced Q-learning, in epochs that double in length.
 
+use super::action_values::Entry;
 use super::editor::{Editor, Update};
 use super::layout::Sample;
 use super::step_size::Schedule;
-use crate::Result;
-use crate::vector::Simd;
 
 const STEP: f64 = 0.5;
 /// An epoch amplifies the error of the table that it starts from, unless its means are accurate. So the first
@@ -16,8 +15,6 @@ const WARM_UP_RATE: f64 = 0.02;
 /// targets. In the second half their mean replaces the noisy part of each new target.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct VarianceReduced {
-    /// By pair, the number of targets collected.
-    samples: Vec<f64>,
     /// Each bin's best value in the frozen table.
     frozen_best: Vec<f64>,
     /// 0 during the warm-up.
@@ -26,40 +23,31 @@ pub(super) struct VarianceReduced {
 }
 
 impl VarianceReduced {
-    pub fn new(bins: usize, pairs: usize) -> Self {
-        Self {
-            samples: vec![0.0; pairs],
-            frozen_best: vec![f64::INFINITY; bins],
-            half_epoch: 0,
-            steps_in_epoch: 0,
-        }
+    pub fn new(bins: usize) -> Self {
+        Self { frozen_best: vec![f64::INFINITY; bins], half_epoch: 0, steps_in_epoch: 0 }
     }
 }
 
 impl Update for VarianceReduced {
     #[inline(always)]
-    fn update(&mut self, table: &mut Editor<'_, impl Simd>, sample: Sample) -> Result<()> {
-        let target = table.count(sample)?;
-        let samples = &mut self.samples[sample.pair];
+    fn update<const WIDTH: usize>(&mut self, table: &mut Editor<'_, WIDTH>, sample: Sample) {
+        let target = table.count(sample, 1.0);
+        let Entry { visits, sum, weight, .. } = table.entries[sample.pair()];
         if self.half_epoch == 0 {
-            table.approach(
-                sample,
-                target,
-                Schedule::rescaled(WARM_UP_RATE).at(table.entries[sample.pair].visits),
-            );
+            table.approach(sample, target, Schedule::rescaled(WARM_UP_RATE).at(visits));
             if self.steps_in_epoch >= WARM_UP * table.level.tried_pairs {
                 (self.half_epoch, self.steps_in_epoch) = (self.steps_in_epoch, 0);
-                return Ok(());
+                return;
             }
         } else if self.steps_in_epoch < self.half_epoch {
-            table.entries[sample.pair].sum += target;
-            *samples += 1.0;
-            if table.best(sample.bin) == f64::INFINITY {
-                table.refresh(sample.bin);
+            table.entries[sample.pair()].sum += target;
+            table.entries[sample.pair()].weight += 1.0;
+            if table.best(sample.bin()) == f64::INFINITY {
+                table.refresh(sample.bin());
             }
-        } else if *samples > 0.0 {
-            let change = sample.next.map_or(0.0, |next| table.change_since(&self.frozen_best, next));
-            table.approach(sample, table.entries[sample.pair].sum / *samples + change, STEP);
+        } else if weight > 0.0 {
+            let change = sample.next().map_or(0.0, |next| table.change_since(&self.frozen_best, next));
+            table.approach(sample, sum / weight + change, STEP);
         }
         self.steps_in_epoch += 1;
         if self.steps_in_epoch == self.half_epoch {
@@ -69,10 +57,8 @@ impl Update for VarianceReduced {
                 table.refresh(bin);
             }
         } else if self.steps_in_epoch == 2 * self.half_epoch {
-            self.samples.fill(0.0);
-            table.entries.iter_mut().for_each(|entry| entry.sum = 0.0);
+            table.entries.iter_mut().for_each(|entry| (entry.sum, entry.weight) = (0.0, 0.0));
             (self.half_epoch, self.steps_in_epoch) = (2 * self.half_epoch, 0);
         }
-        Ok(())
     }
 }

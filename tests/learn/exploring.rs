@@ -1,0 +1,137 @@
+//! How the explorer moves, restarts, stops and carries on.
+
+use std::ops::ControlFlow;
+
+use quantized_mdp::Error;
+use quantized_mdp::prelude::*;
+
+use crate::problems::*;
+
+/// `x′ = x + u` with no noise, at the cost `x`.
+fn stairs(
+    objective: Objective,
+) -> Problem<'static, impl Kernel<State = f64, Action = f64>, fn(f64, f64) -> f64> {
+    let kernel = Simulator::new(|x: f64, u: f64, _: &mut Stream| x + u);
+    Problem::new(kernel, (|x, _| x) as fn(f64, f64) -> f64, [0.0, 1.0], objective).unwrap()
+}
+
+#[test]
+fn a_seed_gives_one_table_on_any_number_of_threads() {
+    let mdp = bounded_cost(1.0, 0.0);
+    let learn = |threads: usize, seed: u64| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        pool.install(|| {
+            both_tables(line(-3.0, 3.0, 20), &mdp, |mdp| Explorer::new(mdp, 0.0).seed(seed), 300_000)
+        })
+    };
+    assert!(learn(1, 7) == learn(2, 7) && learn(1, 7) == learn(5, 7) && learn(1, 7) != learn(1, 8));
+}
+
+#[test]
+fn runs_may_be_cut_anywhere_and_handed_to_another_explorer() {
+    let mdp = bounded_cost(1.0, 0.0);
+    let explorer = || Explorer::new(&mdp, 0.0).starts(Stream::normal).restart_every(777);
+    let [mut whole, mut pieces] = [(); 2].map(|()| q_learning_for(line(-3.0, 3.0, 20), &mdp));
+    explorer().seed(3).chains(5).run(&mut whole, 150_000).unwrap();
+    let mut state = explorer().seed(3).chains(5).state().clone();
+    for steps in [1, 0, 999, 40_000, 9000, 100_000] {
+        let mut successor = explorer().resume(state);
+        assert_eq!(successor.run(&mut pieces, steps).unwrap().steps, steps);
+        state = successor.state().clone();
+    }
+    assert!(whole == pieces && state.steps() == 150_000);
+}
+
+#[test]
+fn a_stopped_run_keeps_every_step_that_it_took() {
+    let mdp = bounded_cost(1.0, 0.0);
+    let [mut stopped, mut planned] = [(); 2].map(|()| model_for(line(-3.0, 3.0, 20), &mdp));
+    let hook = |progress: &Progress| {
+        if progress.done > 50_000 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    let explored = Explorer::new(&mdp, 0.0).observer(hook).run(&mut stopped, u64::MAX).unwrap();
+    assert!(explored.stopped && (50_000..200_000).contains(&explored.steps));
+    assert!(!Explorer::new(&mdp, 0.0).run(&mut planned, explored.steps).unwrap().stopped);
+    assert!(stopped == planned);
+}
+
+#[test]
+fn nothing_is_learned_across_a_restart() {
+    let mdp = stairs(Objective::Discounted(0.5));
+    let mut model = model_for(line(0.0, 5.0, 5), &mdp);
+    Explorer::new(&mdp, 0.5).rule(|_, _| 1).restart_every(3).run(&mut model, 3000).unwrap();
+    assert_eq!(model.finite_mdp().unwrap().row(2, 1).unwrap(), [(3, 1.0)]);
+    assert_eq!(
+        (model.coverage().visits(2).unwrap(), model.coverage().never_left_bins()),
+        (&[0, 1000][..], vec![3])
+    );
+}
+
+#[test]
+fn independent_states_weight_each_bin_by_their_own_law() {
+    let mdp = stairs(Objective::Discounted(0.0));
+    let mut model = model_for(line(0.0, 1.0, 1), &mdp);
+    Explorer::new(&mdp, 0.0)
+        .independent_states(|rng| rng.uniform().powi(2))
+        .run(&mut model, 100_000)
+        .unwrap();
+    assert!((model.table().unwrap().value(&0.5).unwrap() - 1.0 / 3.0).abs() < 0.005);
+}
+
+#[test]
+fn a_finite_horizon_restarts_and_pays_its_terminal_cost() {
+    // Climbing costs 0.5 + 1.5 + 2.5 on the way and nothing at the top; waiting costs 1.5 and then 30.
+    let mdp = stairs(Objective::horizon(3)).with_terminal_cost(|x: f64| 10.0 * (3.5 - x));
+    let mut model = model_for(line(0.0, 9.0, 9), &mdp);
+    Explorer::new(&mdp, 0.5).run(&mut model, 3000).unwrap();
+    let table = model.table().unwrap();
+    assert_eq!((table.action(&0.5), table.value(&0.5)), (Ok(1.0), Ok(4.5)));
+    assert_eq!(MonteCarlo::new(&mdp).evaluate(&table, &0.5).unwrap().mean(), 4.5);
+    assert_eq!(model.coverage().never_left_bins(), [3]);
+}
+
+#[test]
+fn actions_are_uniform_over_the_feasible_ones() {
+    let kernel = Simulator::new(|x: f64, _: usize, _: &mut Stream| x);
+    for spacing in [1, 3, 17] {
+        let mdp =
+            Problem::new(kernel.clone(), |_: f64, _: usize| 0.0, Vec::from_iter(0..51), Objective::Average)
+                .unwrap();
+        let mdp = mdp.feasible(move |_, u| u % spacing == 0);
+        let mut model = model_for(line(0.0, 1.0, 1), &mdp);
+        Explorer::new(&mdp, 0.5).run(&mut model, 102_000).unwrap();
+        for (action, &visits) in model.coverage().visits(0).unwrap().iter().enumerate() {
+            let expected = if action % spacing == 0 { 2000.0 * spacing as f64 } else { 0.0 };
+            assert!((visits as f64 - expected).abs() <= 4.5 * expected.sqrt());
+        }
+    }
+}
+
+#[test]
+fn epsilon_greedy_strays_from_the_policy_as_often_as_asked() {
+    let mdp = stairs(Objective::Average);
+    let mut model = model_for(line(0.0, 1.0, 1), &mdp);
+    Explorer::new(&mdp, 0.0).epsilon_greedy(|_: f64| 1.0, 0.2).run(&mut model, 100_000).unwrap();
+    assert!(model.coverage().visits(0).unwrap()[0].abs_diff(10_000) < 400);
+    assert!(Explorer::new(&mdp, 0.0).epsilon_greedy(|_: f64| 0.5, 0.2).run(&mut model, 100).is_err());
+}
+
+#[test]
+fn faults_are_named() {
+    let objective = Objective::Discounted(0.5);
+    let mdp =
+        stairs(objective).terminal_states(|x: f64| (x < 0.0).then_some(1.0)).feasible(|x, u| x + u < 3.0);
+    let run = |mut explorer: Explorer<'_, _>| {
+        explorer.run(&mut model_for(line(0.0, 3.0, 3), &mdp), 5000).unwrap_err()
+    };
+    assert!(matches!(run(Explorer::new(&mdp, -1.0)), Error::Unsupported { .. }));
+    assert!(matches!(run(Explorer::new(&mdp, 5.0)), Error::NoFeasibleAction { .. }));
+    assert!(matches!(run(Explorer::new(&mdp, 0.0).rule(|_, _| 1)), Error::InfeasibleAction { .. }));
+    assert!(matches!(run(Explorer::new(&mdp, 0.0).rule(|_, _| 2)), Error::IndexOutOfRange { .. }));
+    assert!(matches!(run(Explorer::new(&mdp, 0.0).chains(usize::MAX)), Error::InvalidParameter { .. }));
+    assert!(matches!(run(Explorer::new(&mdp, 0.0).restart_every(0)), Error::InvalidParameter { .. }));
+    for (actions, objective) in [([1.0, 0.0], objective), ([0.0, 1.0], Objective::Average)] {
+        let mut learner = QLearning::new(line(0.0, 3.0, 3), &actions, objective).unwrap();
+        assert!(matches!(Explorer::new(&mdp, 0.0).run(&mut learner, 1), Err(Error::Mismatch { .. })));
+    }
+}

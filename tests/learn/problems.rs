@@ -1,0 +1,61 @@
+//! Problems and comparisons that the tests share.
+
+use quantized_mdp::prelude::*;
+
+pub const RULES: [UpdateRule; 4] = [
+    UpdateRule::Averaged(StepSize::RescaledLinear(0.05)),
+    UpdateRule::Averaged(StepSize::Polynomial(0.6)),
+    UpdateRule::Speedy,
+    UpdateRule::VarianceReduced,
+];
+
+/// `x′ = 0.7x + u + w`, with a bounded cost that is multiplied by `scale` and raised by `offset`.
+pub fn bounded_cost(scale: f64, offset: f64) -> impl Mdp<State = f64, Action = f64> {
+    let kernel = AdditiveNoise::gaussian(|x: f64, u: f64| 0.7 * x + u, 0.5).unwrap();
+    let cost = move |x: f64, u: f64| offset + scale * (x * x / (1.0 + x * x) + 0.4 * u * u);
+    Problem::new(kernel, cost, [-0.5, 0.0, 0.5], Objective::Discounted(0.9)).unwrap()
+}
+
+pub fn line(low: f64, high: f64, cells: usize) -> UniformQuantizer<f64> {
+    UniformQuantizer::new(low, high, cells).unwrap()
+}
+
+pub fn model_for<Q, M>(bins: Q, mdp: &M) -> EmpiricalModel<Q, M::Action>
+where
+    M: Mdp,
+    Q: Quantizer<State = M::State>,
+{
+    EmpiricalModel::new(bins, mdp.actions(), mdp.objective()).unwrap()
+}
+
+pub fn q_learning_for<Q: Quantizer<State = M::State>, M: Mdp>(bins: Q, mdp: &M) -> QLearning<Q, M::Action> {
+    QLearning::new(bins, mdp.actions(), mdp.objective()).unwrap()
+}
+
+/// The tables of the empirical model and of default Q-learning, from the same exploration.
+pub fn both_tables<'a, Q, M>(
+    bins: Q,
+    mdp: &'a M,
+    explorer: impl Fn(&'a M) -> Explorer<'a, M>,
+    steps: u64,
+) -> [QTable<Q, M::Action>; 2]
+where
+    M: Mdp,
+    Q: Quantizer<State = M::State> + Clone,
+{
+    let (mut model, mut q) = (model_for(bins.clone(), mdp), q_learning_for(bins, mdp));
+    explorer(mdp).run(&mut model, steps).unwrap();
+    explorer(mdp).run(&mut q, steps).unwrap();
+    [model.table().unwrap(), q.table().unwrap()]
+}
+
+pub fn values_of<Q: Quantizer, U: Clone>(table: &QTable<Q, U>) -> Vec<f64> {
+    (0..table.quantizer().bin_count()).flat_map(|bin| table.action_values(bin).unwrap().to_vec()).collect()
+}
+
+/// The largest difference, as a share of the largest exact value.
+pub fn relative_error(values: &[f64], exact: &[f64]) -> f64 {
+    assert_eq!(values.len(), exact.len());
+    let error = values.iter().zip(exact).map(|(value, exact)| (value - exact).abs()).fold(0.0, f64::max);
+    error / exact.iter().map(|value| value.abs()).fold(0.0, f64::max)
+}
