@@ -8,6 +8,10 @@ use super::step_size::Schedule;
 /// The width that stands for rows whose minimum is kept, not scanned for.
 pub(super) const LONG_ROW: usize = 0;
 
+/// The ordinary updates per tried pair with which speedy and variance-reduced learning begin, and their κ.
+const WARM_UP: u64 = 256;
+const WARM_UP_RATE: f64 = 0.02;
+
 /// What a rule does with one sample.
 pub(super) trait Update {
     fn update<const WIDTH: usize>(&mut self, table: &mut Editor<'_, WIDTH>, sample: Sample);
@@ -128,6 +132,19 @@ impl<const WIDTH: usize> Editor<'_, WIDTH> {
             self.refresh(sample.bin());
         }
         value
+    }
+
+    /// Makes an ordinary update, and says whether there have been enough. The faster rules turn large changes of
+    /// the table into lasting noise, so they start from one that is roughly right.
+    #[inline(always)]
+    pub fn warm_up(&mut self, sample: Sample, target: f64) -> bool {
+        self.approach(
+            sample,
+            target,
+            Schedule::rescaled(WARM_UP_RATE).at(self.entries[sample.pair()].visits),
+        );
+        self.level.steps += 1.0;
+        self.level.steps as u64 >= WARM_UP * self.level.tried_pairs
     }
 
     /// The discounted change of a bin's best value from an `earlier` list of them, or 0 if it had none there.

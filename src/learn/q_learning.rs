@@ -40,10 +40,11 @@ pub enum UpdateRule {
         initial_value: f64,
     },
     /// Speedy Q-learning, in which momentum between rounds keeps old targets up to date. A round ends when every action tried so far has
-    /// been seen again, or after 16 steps for each of them. It needs a discount.
+    /// been seen again, or after 16 steps for each of them. It needs a discount, and begins with 256 ordinary
+    /// updates for each.
     Speedy,
-    /// Variance-reduced Q-learning with step ½, in epochs that double in length. They follow 256
-    /// ordinary updates for each action tried. It needs a discount.
+    /// Variance-reduced Q-learning with step ½, in epochs that double in length. It needs a
+    /// discount, and begins with 256 ordinary updates for each action tried.
     VarianceReduced,
 }
 

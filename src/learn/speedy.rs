@@ -25,6 +25,7 @@ pub(super) struct Speedy {
     gain_change: f64,
     pairs_seen: usize,
     round_length: usize,
+    is_warm: bool,
 }
 
 impl Speedy {
@@ -37,6 +38,7 @@ impl Speedy {
             gain_change: 0.0,
             pairs_seen: 0,
             round_length: 0,
+            is_warm: false,
         }
     }
 }
@@ -44,7 +46,7 @@ impl Speedy {
 impl Update for Speedy {
     #[inline(always)]
     fn update<const WIDTH: usize>(&mut self, table: &mut Editor<'_, WIDTH>, sample: Sample) {
-        let target = table.count(sample, 1.0) - table.level.gain;
+        let target = table.count(sample, 1.0);
         if table.entries[sample.pair()].visits == 1 {
             self.known.push(sample.pair() as u32);
             if table.best(sample.bin()) == f64::INFINITY {
@@ -52,12 +54,16 @@ impl Update for Speedy {
                 table.refresh(sample.bin());
             }
         }
+        if !self.is_warm {
+            self.is_warm = table.warm_up(sample, target);
+            return;
+        }
         let change = sample
             .next()
             .map_or(0.0, |next| table.change_since(&self.previous_best, next) - self.gain_change);
         let entry = &mut table.entries[sample.pair()];
         self.pairs_seen += usize::from(entry.weight == 0.0);
-        entry.sum += target;
+        entry.sum += target - table.level.gain;
         self.changes[sample.pair()] += change;
         entry.weight += 1.0;
         self.round_length += 1;

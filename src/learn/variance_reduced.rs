@@ -3,13 +3,8 @@
 use super::action_values::Entry;
 use super::editor::{Editor, Update};
 use super::layout::Sample;
-use super::step_size::Schedule;
 
 const STEP: f64 = 0.5;
-/// An epoch amplifies the error of the table that it starts from, unless its means are accurate. So the first
-/// waits for this many ordinary updates per tried pair.
-const WARM_UP: u64 = 256;
-const WARM_UP_RATE: f64 = 0.02;
 
 /// The state of the epochs. In the first half of each the table is frozen, and each entry's `sum` collects its
 /// targets. In the second half their mean replaces the noisy part of each new target.
@@ -32,14 +27,14 @@ impl Update for VarianceReduced {
     #[inline(always)]
     fn update<const WIDTH: usize>(&mut self, table: &mut Editor<'_, WIDTH>, sample: Sample) {
         let target = table.count(sample, 1.0);
-        let Entry { visits, sum, weight, .. } = table.entries[sample.pair()];
+        let Entry { sum, weight, .. } = table.entries[sample.pair()];
         if self.half_epoch == 0 {
-            table.approach(sample, target, Schedule::rescaled(WARM_UP_RATE).at(visits));
-            if self.steps_in_epoch >= WARM_UP * table.level.tried_pairs {
-                (self.half_epoch, self.steps_in_epoch) = (self.steps_in_epoch, 0);
-                return;
+            if table.warm_up(sample, target) {
+                self.half_epoch = table.level.steps as u64;
             }
-        } else if self.steps_in_epoch < self.half_epoch {
+            return;
+        }
+        if self.steps_in_epoch < self.half_epoch {
             table.entries[sample.pair()].sum += target;
             table.entries[sample.pair()].weight += 1.0;
             if table.best(sample.bin()) == f64::INFINITY {

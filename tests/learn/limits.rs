@@ -54,12 +54,7 @@ fn every_learner_approaches_the_model_weighted_by_the_invariant_law() {
     let (limit, midpoint) =
         (invariant_model(&mdp, below, (4.0, 4, 80)), invariant_model(&mdp, below, (4.0, 4, 1)));
     assert!(relative_error(&midpoint, &limit) > 0.2);
-    let mut tables = both_tables(&bins, &mdp, |mdp| Explorer::new(mdp, 0.0), 3_000_000).to_vec();
-    for rule in RULES {
-        let mut learner = q_learning_for(&bins, &mdp).with_rule(rule).unwrap();
-        Explorer::new(&mdp, 0.0).run(&mut learner, 6_000_000).unwrap();
-        tables.push(learner.table().unwrap());
-    }
+    let tables = every_table(bins, &mdp, 0.0, 6_000_000);
     for (index, table) in tables.iter().enumerate() {
         let error = relative_error(&values_of(table), &limit);
         assert!(error < 0.01, "learner {index}: {error}");
@@ -122,13 +117,7 @@ fn a_learned_table_is_a_good_policy_on_the_true_model() {
 #[test]
 fn the_scale_and_the_offset_of_the_costs_change_nothing_else() {
     let learn = |scale: f64, offset: f64| {
-        let (mdp, bins) = (bounded_cost(scale, offset), line(-4.0, 4.0, 16));
-        let mut tables = both_tables(bins.clone(), &mdp, |mdp| Explorer::new(mdp, 0.0), 60_000).to_vec();
-        for rule in RULES {
-            let mut learner = q_learning_for(bins.clone(), &mdp).with_rule(rule).unwrap();
-            Explorer::new(&mdp, 0.0).run(&mut learner, 60_000).unwrap();
-            tables.push(learner.table().unwrap());
-        }
+        let tables = every_table(line(-4.0, 4.0, 16), &bounded_cost(scale, offset), 0.0, 60_000);
         tables.iter().flat_map(values_of).map(|value| (value - 10.0 * offset) / scale).collect::<Vec<_>>()
     };
     let plain = learn(1.0, 0.0);
@@ -151,7 +140,7 @@ fn a_long_horizon_does_not_disturb_a_process_that_soon_ends() {
     let mdp = mdp.terminal_states(|x: f64| (x > 10.0).then_some(0.0));
     let per_cell: f64 = 0.999 * 0.75 / (1.0 - 0.999 * 0.25);
     let exact = (1.0 - per_cell.powi(10)) / 0.001;
-    for table in both_tables(line(0.0, 10.0, 10), &mdp, |mdp| Explorer::new(mdp, 0.5), 1_000_000) {
+    for table in every_table(line(0.0, 10.0, 10), &mdp, 0.5, 2_000_000) {
         assert!((table.value(&0.5).unwrap() / exact - 1.0).abs() < 0.01);
     }
 }

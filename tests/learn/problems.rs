@@ -49,6 +49,21 @@ where
     [model.table().unwrap(), q.table().unwrap()]
 }
 
+/// The same, followed by the table of each of the [`RULES`].
+pub fn every_table(
+    bins: UniformQuantizer<f64>,
+    mdp: &impl Mdp<State = f64, Action = f64>,
+    start: f64,
+    steps: u64,
+) -> Vec<QTable<UniformQuantizer<f64>, f64>> {
+    let by_rule = RULES.map(|rule| {
+        let mut learner = q_learning_for(bins.clone(), mdp).with_rule(rule).unwrap();
+        Explorer::new(mdp, start).run(&mut learner, steps).unwrap();
+        learner.table().unwrap()
+    });
+    both_tables(bins, mdp, |mdp| Explorer::new(mdp, start), steps).into_iter().chain(by_rule).collect()
+}
+
 pub fn values_of<Q: Quantizer, U: Clone>(table: &QTable<Q, U>) -> Vec<f64> {
     (0..table.quantizer().bin_count()).flat_map(|bin| table.action_values(bin).unwrap().to_vec()).collect()
 }
