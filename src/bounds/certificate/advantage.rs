@@ -1,0 +1,176 @@
+//! Enclosures of the advantage `A(x, u) = c(x, u) + β·ĝ(f(x, u)) − V̂(x)` on every cell.
+
+use std::array::from_fn;
+
+use rayon::prelude::*;
+
+use super::index::{extremes, larger, smaller, unravel};
+use super::lattice::{Expectation, Lattice};
+use super::model::COST;
+use super::outside::Overshoot;
+use super::patch::Patch;
+use super::pyramid::{Pyramid, Window};
+use super::setting::{Candidate, Setting};
+use super::smoothed::Smoothed;
+use crate::{Error, Result};
+
+/// The allowance for rounding, as a share of the numbers that make up an advantage.
+const ALLOWANCE: f64 = 1e-12;
+
+/// What is known of one action on one cell.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Enclosure {
+    pub low: f64,
+    pub high: f64,
+    /// The most that leaving the box can add to the next state's expected squared distance from the centre.
+    pub overshoot: f64,
+    /// The lattice nodes around the mean of the next state.
+    pub window: Window,
+}
+
+/// An MDP on the cells whose costs and transitions are only known to lie in intervals.
+#[derive(Clone, Debug)]
+pub(super) struct Advantages<const D: usize> {
+    /// By cell, then by action.
+    pub enclosures: Vec<Enclosure>,
+    pub actions: usize,
+    pub pyramid: Pyramid<D>,
+    /// The expectation of a function that is constant on each cell.
+    pub expectation: Expectation,
+    /// κ: the share of such an expectation's height above its floor that can hide between the nodes.
+    pub bulge: f64,
+}
+
+impl<const D: usize> Advantages<D> {
+    pub fn new(setting: &Setting, candidate: &Candidate<D>) -> Result<Self> {
+        let actions = setting.model.action_count();
+        let mut enclosures = vec![Enclosure::default(); candidate.cell_count() * actions];
+        let images = by_cell(&mut enclosures, actions, |cells| {
+            let mut patch = Patch::new(*setting, 1);
+            let mut hull = [[f64::INFINITY, f64::NEG_INFINITY]; D];
+            for (cell, _) in cells {
+                let cell = unravel(cell, candidate.cell_shape());
+                for action in 0..actions {
+                    hull = join(hull, patch.sample(candidate, cell, action)?.image);
+                }
+            }
+            Ok(hull)
+        })?;
+        let hull = images.iter().copied().fold(images[0], join);
+        let lattice = Lattice::new(setting, hull, candidate.cell_count())?;
+        let pyramid = Pyramid::new(lattice.shape);
+        let [of_vertices, expectation] = lattice.expectations(&candidate.edges, setting.deviations);
+        let smoothed = Smoothed::new(candidate, &lattice, &pyramid, &of_vertices);
+        let overshoot = Overshoot::new(setting)?;
+        let encloser =
+            Encloser { setting, candidate, lattice: &lattice, pyramid: &pyramid, smoothed, overshoot };
+        by_cell(&mut enclosures, actions, |cells| encloser.enclose(cells))?;
+        let bulge = D as f64 * lattice.fineness.powi(2) / 8.0;
+        Ok(Self { enclosures, actions, pyramid, expectation, bulge })
+    }
+
+    /// The least and the greatest that the best action's advantage can be, on each cell.
+    pub fn best(&self) -> Vec<[f64; 2]> {
+        let least = |row: &[Enclosure], end: fn(&Enclosure) -> f64| extremes(row.iter().map(end))[0];
+        let ends = |row| [least(row, |enclosure| enclosure.low), least(row, |enclosure| enclosure.high)];
+        self.enclosures.chunks_exact(self.actions).map(ends).collect()
+    }
+}
+
+fn join<const D: usize>(a: [[f64; 2]; D], b: [[f64; 2]; D]) -> [[f64; 2]; D] {
+    from_fn(|axis| [smaller(a[axis][0], b[axis][0]), larger(a[axis][1], b[axis][1])])
+}
+
+type Cells<'a, 'b> = &'a mut dyn Iterator<Item = (usize, &'b mut [Enclosure])>;
+
+/// Works on runs of cells in parallel. The error is that of the first cell to fail, on any number of threads.
+fn by_cell<T: Send>(
+    enclosures: &mut [Enclosure],
+    actions: usize,
+    work: impl Fn(Cells) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    const RUN: usize = 64;
+    let runs = enclosures.par_chunks_mut(RUN * actions).enumerate();
+    let results: Vec<_> =
+        runs.map(|(run, rows)| work(&mut (run * RUN..).zip(rows.chunks_exact_mut(actions)))).collect();
+    results.into_iter().collect()
+}
+
+/// An enclosure from one mesh, with what a finer mesh would gain.
+struct Measured {
+    enclosure: Enclosure,
+    padding: f64,
+    /// Whether the doubt about the next state's mean is a fair share of the noise.
+    is_blurred: bool,
+}
+
+struct Encloser<'a, const D: usize> {
+    setting: &'a Setting<'a>,
+    candidate: &'a Candidate<D>,
+    lattice: &'a Lattice<D>,
+    pyramid: &'a Pyramid<D>,
+    smoothed: Smoothed<'a, D>,
+    overshoot: Option<Overshoot<D>>,
+}
+
+impl<const D: usize> Encloser<'_, D> {
+    /// Encloses every action from the cell's own vertices. Then, on ever finer meshes, it narrows those that
+    /// may still be the best, until the padding is small against the variation that it sees.
+    fn enclose(&self, cells: Cells) -> Result<()> {
+        let (meshes, small_share): (&[usize], f64) = match D {
+            1 => (&[1, 4, 16, 64, 256], 0.05),
+            2 if !self.setting.has_slopes => (&[1, 4, 16], 0.25),
+            _ => (&[1, 4], 0.25),
+        };
+        let mut patches: Vec<_> = meshes.iter().map(|&parts| Patch::new(*self.setting, parts)).collect();
+        let mut order = Vec::new();
+        for (cell, row) in cells {
+            let cell = unravel(cell, self.candidate.cell_shape());
+            order.clear();
+            for (action, enclosure) in row.iter_mut().enumerate() {
+                let coarse = self.measure(&mut patches[0], cell, action)?;
+                *enclosure = coarse.enclosure;
+                order.push((action, if coarse.is_blurred { f64::INFINITY } else { coarse.padding }));
+            }
+            order.sort_by(|a, b| row[a.0].high.total_cmp(&row[b.0].high));
+            let mut best = row[order[0].0].high;
+            for &(action, mut padding) in &order {
+                let enclosure = &mut row[action];
+                for patch in &mut patches[1..] {
+                    // Padding that hid most of an action's handicap would let the lower end steer for free.
+                    if enclosure.low - best > padding {
+                        break;
+                    }
+                    let measured = self.measure(patch, cell, action)?;
+                    let fine = measured.enclosure;
+                    padding = measured.padding;
+                    let (low, high) = (larger(fine.low, enclosure.low), smaller(fine.high, enclosure.high));
+                    (*enclosure, best) = (Enclosure { low, high, ..fine }, smaller(best, high));
+                    if padding <= small_share * (fine.high - fine.low - 2.0 * padding) {
+                        break;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn measure(&self, patch: &mut Patch<D>, cell: [usize; D], action: usize) -> Result<Measured> {
+        let (discount, reach) = (self.setting.discount, patch.sample(self.candidate, cell, action)?);
+        let window = self.pyramid.window(self.lattice.nodes_around(reach.image));
+        let points = patch.outputs.iter().zip(&patch.candidate);
+        let [low, high] = extremes(
+            points.map(|(outputs, value)| outputs[COST] + discount * self.smoothed.at(outputs) - value),
+        );
+        let padding = reach.defects[COST] + discount * self.smoothed.defect(&reach, window);
+        let rounding = ALLOWANCE * (larger(-low, high) + self.candidate.span);
+        let margin = padding + discount * self.smoothed.interpolation_error + rounding;
+        if !(high - low + margin).is_finite() {
+            return Err(Error::Overflow { what: "the certificate" });
+        }
+        let overshoot = self.overshoot.as_ref().map_or(0.0, |overshoot| overshoot.from(reach.image));
+        let enclosure = Enclosure { low: low - margin, high: high + margin, overshoot, window };
+        let is_blurred = (0..D).any(|axis| reach.defects[axis] > 0.25 * self.setting.deviations[axis]);
+        Ok(Measured { enclosure, padding, is_blurred })
+    }
+}

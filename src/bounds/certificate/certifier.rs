@@ -1,0 +1,184 @@
+//! The settings of a certificate, and the way into its proof.
+
+use std::fmt::Debug;
+use std::ops::ControlFlow;
+
+use rayon::prelude::*;
+
+use super::Certificate;
+use super::advantage::Enclosure;
+use super::index::MAX_AXES;
+use super::model::{Gaussian, METHOD, REMEDY, uncovered};
+use super::proof::prove;
+use super::setting::Setting;
+use crate::bounds::grid::plain_grid;
+use crate::bounds::regularity::Constants;
+use crate::bounds::{Closures, Regularity};
+use crate::error::{finite, same_length};
+use crate::progress::Observer;
+use crate::{Axis, Error, Mdp, Plan, Point, Progress, Quantizer, Result, memory};
+
+/// Makes a [`Certificate`] with settings, from any guess at the value, or to a target width.
+///
+/// # Example: refining until the interval is narrow enough
+/// ```
+/// use quantized_mdp::bounds::Certifier;
+/// use quantized_mdp::prelude::*;
+///
+/// let kernel = AdditiveNoise::gaussian(|x: f64, u: f64| 0.7 * x + u, 0.5)?;
+/// let cost = |x: f64, u: f64| x * x / (1.0 + x * x) + 0.4 * u * u;
+/// let mdp = Problem::new(kernel, cost, [-0.5, 0.0, 0.5], Objective::Discounted(0.9))?;
+/// let plan = Planner::new(&mdp).solve(&UniformQuantizer::new(-4.0, 4.0, 20)?)?;
+/// let facts =
+///     Regularity::new().dynamics_lipschitz(0.7).cost_lipschitz(0.65).cost_at_most(1.1).cost_outside_at_least(0.9);
+///
+/// let interval = Certifier::new(&facts).refine(&plan, &1.0, 0.02)?.interval(&1.0)?;
+/// assert!(interval.width() <= 0.02 && interval.contains(2.425_280));
+/// # Ok::<(), quantized_mdp::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Certifier<'a, X, U> {
+    constants: Constants,
+    closures: Closures<'a, X, U>,
+    pub(super) observer: Observer,
+    pub(super) max_cells: Option<usize>,
+    memory_limit: u64,
+}
+
+impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
+    /// A certifier that assumes these facts.
+    pub fn new<C: Clone + Into<Closures<'a, X, U>>>(facts: &Regularity<C>) -> Self {
+        Self {
+            constants: facts.constants.clone(),
+            closures: facts.closures.clone().into(),
+            observer: Observer::default(),
+            max_cells: None,
+            memory_limit: memory::DEFAULT_LIMIT,
+        }
+    }
+
+    /// Reports each sweep of the proof, and each round of refinement with the width reached. If the hook
+    /// breaks, the result is the certificate reached so far.
+    pub fn observer(self, hook: impl Fn(&Progress) -> ControlFlow<()> + Send + Sync + 'static) -> Self {
+        Self { observer: Observer::new(hook), ..self }
+    }
+
+    /// The most cells that [`refine`](Self::refine) may use. The default is 20 000 in one dimension, and
+    /// 500 000 in more.
+    pub fn max_cells(self, cells: usize) -> Self {
+        Self { max_cells: Some(cells), ..self }
+    }
+
+    /// The most bytes that a proof may allocate. The default is 8 GiB.
+    pub fn memory_limit(self, bytes: u64) -> Self {
+        Self { memory_limit: bytes, ..self }
+    }
+
+    /// Certifies a plan on its own grid.
+    ///
+    /// # Errors
+    /// As for [`Certificate::new`].
+    pub fn certify<M, Q>(&self, plan: &Plan<M, Q>) -> Result<Certificate<'a, X, U>>
+    where
+        M: Mdp<State = X, Action = U>,
+        Q: Quantizer<State = X> + Clone,
+    {
+        self.certify_vertices(plan.model(), plan.quantizer(), |axes, count| {
+            // The default model's states are the vertices, so its solution needs no look-ahead.
+            let values = plan.solution().relative_values();
+            match values.len() == count && plan.quantizer().bin_count() != count {
+                true => Ok(values.to_vec()),
+                false => at_vertices(axes, count, |x| plan.relative_value(x)),
+            }
+        })
+    }
+
+    /// Certifies from any `guess` at the optimal cost, up to a constant, such as a learned table's values. It
+    /// is read at the vertices of the grid. The better and smoother the guess, the narrower the interval.
+    ///
+    /// # Errors
+    /// As for [`Certificate::new`], and if the guess fails or is not finite.
+    pub fn certify_guess(
+        &self,
+        mdp: &impl Mdp<State = X, Action = U>,
+        grid: &impl Quantizer<State = X>,
+        guess: impl Fn(&X) -> Result<f64> + Sync,
+    ) -> Result<Certificate<'a, X, U>> {
+        self.certify_vertices(mdp, grid, |axes, count| at_vertices(axes, count, guess))
+    }
+
+    fn certify_vertices(
+        &self,
+        mdp: &impl Mdp<State = X, Action = U>,
+        quantizer: &impl Quantizer<State = X>,
+        values: impl FnOnce(&[Axis], usize) -> Result<Vec<f64>>,
+    ) -> Result<Certificate<'a, X, U>> {
+        let axes = plain_grid(quantizer, METHOD, REMEDY)?.axes();
+        same_length("axes", X::DIMENSION, axes.len())?;
+        if X::DIMENSION > MAX_AXES {
+            return Err(uncovered("more than three dimensions"));
+        }
+        let model = Gaussian::new(
+            mdp,
+            &self.closures,
+            X::from_fn(|axis| axes[axis].low().midpoint(axes[axis].high())),
+        )?;
+        let (facts, closures) = (self.constants.validated()?, &self.closures);
+        let need =
+            |given: bool, fact| if given { Ok(()) } else { Err(Error::MissingFact { result: METHOD, fact }) };
+        need(
+            facts.cost_lipschitz.is_some() || closures.cost_slopes.is_some() || closures.cost_range.is_some(),
+            "cost_lipschitz, cost_slopes or cost_range",
+        )?;
+        need(
+            facts.dynamics_lipschitz.is_some()
+                || closures.dynamics_slopes.is_some()
+                || closures.dynamics_range.is_some(),
+            "dynamics_lipschitz, dynamics_slopes or dynamics_range",
+        )?;
+        let count = memory::indexable("the grid", axes.iter().map(|axis| axis.cell_count() + 1))?;
+        // Each end of the interval keeps a few dozen numbers a cell, most of them to accelerate its sweeps.
+        let per_cell = mdp.actions().len() * size_of::<Enclosure>() + 64 * size_of::<f64>();
+        memory::check(METHOD, &[count, per_cell], self.memory_limit)?;
+
+        let values = values(axes, count)?;
+        values.iter().try_for_each(|&value| finite("a guess at the optimal cost", value).map(drop))?;
+        let setting = Setting {
+            model: &model,
+            facts,
+            has_ranges: closures.cost_range.is_some() || closures.dynamics_range.is_some(),
+            has_slopes: closures.cost_slopes.is_some() && closures.dynamics_slopes.is_some(),
+            axes,
+            deviations: &model.deviations,
+            discount: mdp.objective().discount(),
+            memory_limit: self.memory_limit - (count * per_cell) as u64,
+        };
+        let proof = prove(&setting, values, &self.observer)?;
+        Ok(Certificate {
+            stopped: proof.was_stopped(),
+            proof,
+            axes: axes.to_vec(),
+            actions: mdp.actions().to_vec(),
+            fallback: closures.fallback.clone(),
+        })
+    }
+}
+
+fn at_vertices<X: Point>(
+    axes: &[Axis],
+    count: usize,
+    value: impl Fn(&X) -> Result<f64> + Sync,
+) -> Result<Vec<f64>> {
+    let vertex = |index: usize| {
+        let mut stride = count;
+        X::from_fn(|axis| {
+            let length = axes[axis].cell_count() + 1;
+            stride /= length;
+            axes[axis].edge(index / stride % length)
+        })
+    };
+    let values: Vec<_> =
+        (0..count).into_par_iter().with_min_len(64).map(|index| value(&vertex(index))).collect();
+    values.into_iter().collect()
+}

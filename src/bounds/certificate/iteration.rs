@@ -1,0 +1,117 @@
+//! Interval value iteration, which has a true bound in hand after every sweep.
+
+use super::anderson::Anderson;
+use super::index::{extremes, larger};
+use super::operator::{Beyond, End, Operator, quantile};
+use crate::progress::Observer;
+use crate::{Error, Result, Task};
+
+/// The bound is kept when this many sweeps in a row have not brought the iteration nearer to its limit.
+const PATIENCE: usize = 60;
+const MOST_SWEEPS: u64 = 2000;
+
+/// The iteration ends when it could narrow the interval by no more than about this share.
+const TOLERANCE: f64 = 0.01;
+
+/// One end of the interval, proved: a sweep raises no margin by more than `excess`.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Margins {
+    pub by_cell: Vec<f64>,
+    pub excess: f64,
+    pub policy: Vec<u32>,
+}
+
+/// The two ends, low then high, and whether the observer cut them short.
+pub(super) fn iterate<const D: usize>(
+    operator: &Operator<D>,
+    beyond: Beyond,
+    observer: &Observer,
+) -> Result<([Margins; 2], bool)> {
+    let unit = quantile(operator.step_widths.clone(), 0.25).max(f64::MIN_POSITIVE);
+    let [mut low, mut high] = [End::Low, End::High].map(|end| Iteration::new(operator, end, beyond, unit));
+    let mut stopped = false;
+    for sweeps in 1..=MOST_SWEEPS {
+        if rayon::join(|| low.advance(), || high.advance()) == (true, true) {
+            break;
+        }
+        stopped = observer.should_stop(Task::Solving, sweeps, None, None);
+        if stopped {
+            break;
+        }
+    }
+    if low.best_score.is_finite() && high.best_score.is_finite() {
+        return Ok(([low.best, high.best], stopped));
+    }
+    Err(Error::Overflow { what: "the certificate" })
+}
+
+struct Iteration<'a, const D: usize> {
+    operator: &'a Operator<D>,
+    end: End,
+    beyond: Beyond,
+    /// The width that one step adds on a narrow cell.
+    unit: f64,
+    margins: Vec<f64>,
+    accelerator: Anderson,
+    best: Margins,
+    best_score: f64,
+    /// The smallest residual so far, and the image that it led to.
+    closest: (f64, Vec<f64>),
+    sweeps_since_closest: usize,
+    finished: bool,
+}
+
+impl<'a, const D: usize> Iteration<'a, D> {
+    fn new(operator: &'a Operator<D>, end: End, beyond: Beyond, unit: f64) -> Self {
+        let margins = vec![0.0; operator.cell_count()];
+        Self {
+            operator,
+            end,
+            beyond,
+            unit,
+            closest: (f64::INFINITY, margins.clone()),
+            margins,
+            accelerator: Anderson::default(),
+            best: Margins::default(),
+            best_score: f64::INFINITY,
+            sweeps_since_closest: 0,
+            finished: false,
+        }
+    }
+
+    /// Makes a sweep, unless it has finished, and says whether it has.
+    fn advance(&mut self) -> bool {
+        if self.finished {
+            return true;
+        }
+        let (mut image, policy, rounding) = self.operator.sweep(&self.margins, self.end, self.beyond);
+        let mut changes: Vec<f64> = image.iter().zip(&self.margins).map(|(new, old)| new - old).collect();
+        let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
+        let (mean_change, forgetting) = (mean(&changes), 1.0 - self.operator.discount);
+        let largest = extremes(changes.iter().copied())[1];
+        let excess = larger(largest, self.operator.least_excess(self.end, self.beyond)) + rounding;
+        let score = excess + forgetting * mean(&self.margins);
+        if score < self.best_score && mean_change.is_finite() {
+            (self.best, self.best_score) = (Margins { by_cell: self.margins.clone(), excess, policy }, score);
+        }
+
+        // For the average cost, margins matter only up to a constant.
+        let drift = if forgetting == 0.0 { mean_change } else { 0.0 };
+        image.iter_mut().for_each(|margin| *margin -= drift);
+        changes.iter_mut().for_each(|change| *change = (*change - drift) / self.unit);
+        let [fall, rise] = extremes(changes.iter().copied());
+        let residual = larger(-fall, rise);
+        self.sweeps_since_closest += 1;
+        if residual < self.closest.0 {
+            (self.closest, self.sweeps_since_closest) = ((residual, image.clone()), 0);
+        }
+        self.finished = residual <= TOLERANCE + rounding / self.unit || self.sweeps_since_closest >= PATIENCE;
+        // Acceleration can wander on a map with kinks. A plain sweep from the closest point cannot.
+        if self.sweeps_since_closest % (PATIENCE / 4) == PATIENCE / 4 - 1 || !mean_change.is_finite() {
+            (self.margins, self.accelerator) = (self.closest.1.clone(), Anderson::default());
+        } else {
+            self.margins = self.accelerator.propose(image, changes);
+        }
+        self.finished
+    }
+}

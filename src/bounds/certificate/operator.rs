@@ -1,0 +1,199 @@
+//! One sweep of interval value iteration.
+//!
+//! Both ends of the interval are found as a margin, constant on each cell, by which the cost can lie above or
+//! below the candidate. Costs are taken relative to a typical one, so that the margins stay small at any discount.
+
+use std::array::from_fn;
+
+use rayon::prelude::*;
+
+use super::advantage::{Advantages, Enclosure};
+use super::index::{extremes, indices, larger, ravel};
+use super::model::METHOD;
+use super::outside::Ceiling;
+use super::setting::{Candidate, Setting};
+use crate::{Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum End {
+    Low,
+    High,
+}
+
+/// What a sweep assumes of the outer cells.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Beyond {
+    /// Only the stated facts. This gives the proof.
+    Facts,
+    /// That each is as well known as the cell next to it. This gives the width that the cells alone cause.
+    Neighbours,
+}
+
+/// A cell of the box, or an outer one.
+#[derive(Clone, Copy, Debug)]
+struct Cell {
+    /// Its index among all cells.
+    slot: usize,
+    /// The index of the nearest cell of the box.
+    nearest: usize,
+    /// The least and the greatest value of the candidate.
+    values: [f64; 2],
+    /// The least and the greatest squared distance of its clamped states from the centre.
+    squares: [f64; 2],
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Operator<const D: usize> {
+    advantages: Advantages<D>,
+    coarsest: usize,
+    inner: Vec<Cell>,
+    outer: Vec<Cell>,
+    ceiling: Ceiling,
+    floor: f64,
+    pub discount: f64,
+    /// The typical advantage, which is subtracted from every cost.
+    pub level: f64,
+    /// The width of the best action's advantage on each cell.
+    pub step_widths: Vec<f64>,
+}
+
+pub(super) fn outside_floor(setting: &Setting) -> Result<f64> {
+    let floors = setting.facts.outside_floor.into_iter().chain(setting.facts.cost_floor);
+    floors.reduce(f64::max).ok_or(Error::MissingFact { result: METHOD, fact: "cost_outside_at_least" })
+}
+
+/// The value that this share of the others lie below.
+pub(super) fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
+    let rank = (share * values.len() as f64) as usize;
+    *values.select_nth_unstable_by(rank, f64::total_cmp).1
+}
+
+impl<const D: usize> Operator<D> {
+    pub fn new(setting: &Setting, candidate: &Candidate<D>, advantages: Advantages<D>) -> Result<Self> {
+        let (shape, centre) = (candidate.cell_shape(), setting.facts.centre(D)?);
+        let (mut inner, mut outer) = (Vec::new(), Vec::new());
+        for (slot, index) in indices(shape.map(|count| count + 2)).enumerate() {
+            let clamped = |vertex: [usize; D]| from_fn(|axis| vertex[axis].clamp(1, shape[axis] + 1) - 1);
+            let [first, last]: [[usize; D]; 2] = [clamped(index), clamped(index.map(|index| index + 1))];
+            let mut squares = [0.0; 2];
+            for (axis, edges) in candidate.edges.iter().enumerate() {
+                let [low, high] = [first[axis], last[axis]].map(|vertex| edges[vertex] - centre[axis]);
+                squares[0] += 0.0_f64.clamp(low, high).powi(2);
+                squares[1] += larger(-low, high).powi(2);
+            }
+            let nearest = ravel(from_fn(|axis| first[axis].min(shape[axis] - 1)), shape);
+            let cell = Cell { slot, nearest, values: candidate.range(index, clamped), squares };
+            if (0..D).all(|axis| first[axis] < last[axis]) { inner.push(cell) } else { outer.push(cell) }
+        }
+
+        let (best, discount) = (advantages.best(), setting.discount);
+        let level = quantile(best.iter().map(|&[low, high]| low.midpoint(high)).collect(), 0.5);
+        let farthest = extremes(outer.iter().map(|cell| cell.squares[1]))[1];
+        let height = |ceiling: &Ceiling| {
+            ceiling.least_height(discount, level, &inner, |_| 0.0) + ceiling.curvature * farthest
+        };
+        let choices = Ceiling::choices(setting, extremes(best.iter().map(|ends| ends[0]))[0])?;
+        let lower = |a: Ceiling, b: &Ceiling| if height(b) < height(&a) { *b } else { a };
+        Ok(Self {
+            coarsest: advantages
+                .enclosures
+                .iter()
+                .map(|enclosure| enclosure.window.level())
+                .fold(0, usize::max),
+            advantages,
+            ceiling: choices[1..].iter().fold(choices[0], lower),
+            floor: outside_floor(setting)?,
+            inner,
+            outer,
+            discount,
+            level,
+            step_widths: best.iter().map(|[low, high]| high - low).collect(),
+        })
+    }
+
+    pub fn cell_count(&self) -> usize {
+        self.inner.len()
+    }
+
+    /// The least excess over the level per step that the states outside the box allow.
+    pub fn least_excess(&self, end: End, beyond: Beyond) -> f64 {
+        match (self.discount < 1.0, beyond, end) {
+            (true, ..) => 0.0,
+            (_, Beyond::Neighbours, _) => f64::NEG_INFINITY,
+            (.., End::High) => self.ceiling.rate - self.level,
+            (.., End::Low) => self.level - self.floor,
+        }
+    }
+
+    /// The margins of all cells, given those in the box.
+    fn extend(&self, margins: &[f64], end: End, beyond: Beyond) -> Vec<f64> {
+        let mut all = vec![0.0; self.inner.len() + self.outer.len()];
+        self.inner.iter().zip(margins).for_each(|(cell, &margin)| all[cell.slot] = margin);
+        // A wider margin is still true, and keeps the outer cells from lowering the floor in `sweep`.
+        let least = extremes(margins.iter().copied())[0];
+        let mut fill = |margin: &dyn Fn(&Cell) -> f64| {
+            self.outer.iter().for_each(|cell| all[cell.slot] = larger(margin(cell), least));
+        };
+        match (beyond, end) {
+            (Beyond::Neighbours, _) => fill(&|cell| margins[cell.nearest]),
+            (_, End::High) => {
+                let height =
+                    self.ceiling.least_height(self.discount, self.level, &self.inner, |cell| margins[cell]);
+                fill(&|cell| height + self.ceiling.curvature * cell.squares[1] - cell.values[0]);
+            }
+            (_, End::Low) => {
+                // A step outside costs the floor, and leads at best to the cheapest state there is.
+                let inside = self.inner.iter().zip(margins).map(|(cell, margin)| cell.values[0] - margin);
+                let (cheapest, step) = (extremes(inside)[0], self.floor - self.level);
+                let outside = match self.discount < 1.0 {
+                    true => (step + self.discount * cheapest).min(step / (1.0 - self.discount)),
+                    false => cheapest,
+                };
+                fill(&|cell| cell.values[1] - outside);
+            }
+        }
+        all
+    }
+
+    /// The margins one step earlier, with the actions that attain them, and the size of their rounding error.
+    pub fn sweep(&self, margins: &[f64], end: End, beyond: Beyond) -> (Vec<f64>, Vec<u32>, f64) {
+        let Advantages { enclosures, actions, pyramid, expectation, bulge } = &self.advantages;
+        let all = self.extend(margins, end, beyond);
+        let [least, greatest] = extremes(all.iter().copied());
+        let mut table = expectation.of(&all);
+        let weight = self.discount / (1.0 - bulge);
+        table.iter_mut().for_each(|mean| *mean = self.discount * least + weight * (*mean - least));
+        pyramid.raise(&mut table, self.coarsest, larger);
+
+        let steepness = if beyond == Beyond::Facts { self.discount * self.ceiling.curvature } else { 0.0 };
+        let best = |row: &[Enclosure]| {
+            let (mut best, mut chosen) = (f64::INFINITY, 0);
+            for (action, enclosure) in row.iter().enumerate() {
+                let later = pyramid.fold(&table, enclosure.window, larger);
+                let cost = match end {
+                    End::High => enclosure.high - self.level + steepness * enclosure.overshoot + later,
+                    End::Low => enclosure.low - self.level - later,
+                };
+                if cost < best {
+                    (best, chosen) = (cost, action as u32);
+                }
+            }
+            (if end == End::High { best } else { -best }, chosen)
+        };
+        let (mut earlier, mut policy) = (Vec::new(), Vec::new());
+        let rows = enclosures.par_chunks_exact(*actions).with_min_len((1_usize << 13).div_ceil(*actions));
+        rows.map(best).unzip_into_vecs(&mut earlier, &mut policy);
+        // The expectation of a margin is exact to a few units in its last place, and the cut tails are lighter.
+        let [low, high] = extremes(margins.iter().copied());
+        (earlier, policy, 1e-14 * (larger(-low, high) + self.level.abs()) + 1e-16 * larger(-least, greatest))
+    }
+}
+
+impl Ceiling {
+    /// The least constant term for which this ceiling holds, given the margin on each cell of the box.
+    fn least_height(&self, discount: f64, level: f64, inner: &[Cell], margin: impl Fn(usize) -> f64) -> f64 {
+        let needed = |cell: &Cell| cell.values[1] + margin(cell.nearest) - self.curvature * cell.squares[0];
+        let inside = extremes(inner.iter().map(needed))[1];
+        if discount < 1.0 { larger(inside, (self.rate - level) / (1.0 - discount)) } else { inside }
+    }
+}

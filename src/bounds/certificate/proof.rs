@@ -1,0 +1,130 @@
+//! The numerical core of a certificate, from the model to the two ends of the interval.
+
+use std::array::from_fn;
+use std::fmt::Debug;
+use std::sync::{Arc, OnceLock};
+
+use super::Interval;
+use super::advantage::Advantages;
+use super::index::{interpolate, ravel};
+use super::iteration::{Margins, iterate};
+use super::model::uncovered;
+use super::operator::{Beyond, Operator, outside_floor};
+use super::outside::{Ceiling, probe};
+use super::setting::{Candidate, Setting};
+use crate::Result;
+use crate::progress::Observer;
+
+/// A finished proof, in any dimension. States are given by their coordinates.
+pub(super) trait Proof: Debug + Send + Sync {
+    /// The cell that holds a state, or is nearest to it.
+    fn cell(&self, x: &[f64]) -> usize;
+
+    fn action(&self, x: &[f64]) -> usize;
+
+    fn interval(&self, x: &[f64]) -> Interval;
+
+    /// The width if nothing were lost by leaving the box.
+    fn width_from_cells(&self, x: &[f64]) -> Result<f64>;
+
+    /// The width that one step adds, on each cell.
+    fn step_widths(&self) -> &[f64];
+
+    fn was_stopped(&self) -> bool;
+}
+
+/// Proves an interval from the candidate's `values` at the vertices of the grid.
+pub(super) fn prove(setting: &Setting, values: Vec<f64>, observer: &Observer) -> Result<Arc<dyn Proof>> {
+    Ok(match setting.axes.len() {
+        1 => Arc::new(Proved::<1>::new(setting, values, observer)?),
+        2 => Arc::new(Proved::<2>::new(setting, values, observer)?),
+        3 => Arc::new(Proved::<3>::new(setting, values, observer)?),
+        _ => return Err(uncovered("more than three dimensions")),
+    })
+}
+
+#[derive(Debug)]
+struct Proved<const D: usize> {
+    candidate: Candidate<D>,
+    operator: Operator<D>,
+    ends: [Margins; 2],
+    /// The ends that the cells alone would give, which are found when first asked for.
+    ends_from_cells: OnceLock<Result<[Margins; 2]>>,
+    /// What the floor and the ceiling of the cost imply by themselves.
+    trivial: [f64; 2],
+    stopped: bool,
+}
+
+impl<const D: usize> Proved<D> {
+    fn new(setting: &Setting, values: Vec<f64>, observer: &Observer) -> Result<Self> {
+        // A fact that is missing should be named before the work, not after it.
+        outside_floor(setting)?;
+        Ceiling::choices(setting, 0.0)?;
+        probe::<D>(setting)?;
+        let candidate = Candidate::new(setting.axes, values);
+        let operator = Operator::new(setting, &candidate, Advantages::new(setting, &candidate)?)?;
+        let (ends, stopped) = iterate(&operator, Beyond::Facts, observer)?;
+        let horizon = if setting.discount < 1.0 { (1.0 - setting.discount).recip() } else { 1.0 };
+        let costs = [
+            setting.facts.cost_floor.unwrap_or(f64::NEG_INFINITY),
+            setting.facts.cost_ceiling.unwrap_or(f64::INFINITY),
+        ];
+        let trivial = costs.map(|cost| cost * horizon);
+        Ok(Self { candidate, operator, ends, ends_from_cells: OnceLock::new(), trivial, stopped })
+    }
+
+    /// The search is exact, so that a state next to a jump in the model gets the cell that was enclosed.
+    fn locate(&self, x: &[f64]) -> [usize; D] {
+        from_fn(|axis| {
+            let edges = &self.candidate.edges[axis];
+            edges[1..edges.len() - 1].partition_point(|&edge| edge <= x[axis])
+        })
+    }
+
+    fn between(&self, [low, high]: &[Margins; 2], x: &[f64]) -> Interval {
+        let (level, forgetting) = (self.operator.level, 1.0 - self.operator.discount);
+        let per_step = [level - low.excess, level + high.excess];
+        if forgetting == 0.0 {
+            return Interval { low: per_step[0], high: per_step[1] };
+        }
+        let (Candidate { edges, values, .. }, index) = (&self.candidate, self.locate(x));
+        let fractions = from_fn(|axis| {
+            let [low, high] = [0, 1].map(|end| edges[axis][index[axis] + end]);
+            (x[axis] - low) / (high - low)
+        });
+        let value = interpolate(values, self.candidate.vertex_shape(), index, fractions);
+        let cell = ravel(index, self.candidate.cell_shape());
+        Interval {
+            low: value - low.by_cell[cell] + per_step[0] / forgetting,
+            high: value + high.by_cell[cell] + per_step[1] / forgetting,
+        }
+    }
+}
+
+impl<const D: usize> Proof for Proved<D> {
+    fn cell(&self, x: &[f64]) -> usize {
+        ravel(self.locate(x), self.candidate.cell_shape())
+    }
+
+    fn action(&self, x: &[f64]) -> usize {
+        self.ends[1].policy[self.cell(x)] as usize
+    }
+
+    fn interval(&self, x: &[f64]) -> Interval {
+        let Interval { low, high } = self.between(&self.ends, x);
+        Interval { low: low.max(self.trivial[0]), high: high.min(self.trivial[1]) }
+    }
+
+    fn width_from_cells(&self, x: &[f64]) -> Result<f64> {
+        let solve = || Ok(iterate(&self.operator, Beyond::Neighbours, &Observer::default())?.0);
+        Ok(self.between(self.ends_from_cells.get_or_init(solve).as_ref().map_err(Clone::clone)?, x).width())
+    }
+
+    fn step_widths(&self) -> &[f64] {
+        &self.operator.step_widths
+    }
+
+    fn was_stopped(&self) -> bool {
+        self.stopped
+    }
+}

@@ -1,0 +1,89 @@
+//! Maxima over boxes of lattice nodes, in a time that does not grow with the box.
+
+use std::array::from_fn;
+
+use super::index::{MAX_AXES, corners, indices, ravel};
+
+/// The layout of a table followed by ever coarser copies, in which each entry stands for a block of 2ᴰ.
+#[derive(Clone, Debug)]
+pub(super) struct Pyramid<const D: usize> {
+    /// Where each level starts, and its shape.
+    levels: Vec<(usize, [usize; D])>,
+}
+
+/// A few entries of one level, which together stand for a box of nodes and a little more.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Window {
+    start: u32,
+    level: u8,
+    extent: [u8; MAX_AXES],
+}
+
+impl<const D: usize> Pyramid<D> {
+    /// The most entries that a window has along one axis.
+    const WIDEST: usize = [64, 10, 6][D - 1];
+
+    pub fn new(mut shape: [usize; D]) -> Self {
+        let (mut levels, mut start) = (vec![(0, shape)], 0);
+        while shape.iter().any(|&count| count > Self::WIDEST) {
+            start += shape.iter().product::<usize>();
+            shape = shape.map(|count| count.div_ceil(2));
+            levels.push((start, shape));
+        }
+        Self { levels }
+    }
+
+    /// The window over the nodes from the first to the last on each axis.
+    #[inline(always)]
+    pub fn window(&self, mut nodes: [[usize; 2]; D]) -> Window {
+        let mut level = 0;
+        while nodes.iter().any(|[first, last]| last - first >= Self::WIDEST) {
+            (nodes, level) = (nodes.map(|ends| ends.map(|node| node / 2)), level + 1);
+        }
+        let (start, shape) = self.levels[level];
+        Window {
+            start: (start + ravel(nodes.map(|[first, _]| first), shape)) as u32,
+            level: level as u8,
+            extent: from_fn(|axis| nodes.get(axis).map_or(1, |[first, last]| (last - first + 1) as u8)),
+        }
+    }
+
+    /// Appends the coarser levels to a table, up to the one that `coarsest` reads.
+    pub fn raise<T: Copy>(&self, table: &mut Vec<T>, coarsest: usize, merge: impl Fn(T, T) -> T) {
+        for pair in self.levels.windows(2).take(coarsest) {
+            let [(start, fine), (_, coarse)] = [pair[0], pair[1]];
+            for block in indices(coarse) {
+                let entry = |index: [usize; D]| {
+                    table[start + ravel(from_fn(|axis| index[axis].min(fine[axis] - 1)), fine)]
+                };
+                let first = block.map(|index| 2 * index);
+                table.push(corners(first).skip(1).map(entry).fold(entry(first), &merge));
+            }
+        }
+    }
+
+    /// Merges the entries of a window.
+    #[inline(always)]
+    pub fn fold<T: Copy>(&self, table: &[T], window: Window, merge: impl Fn(T, T) -> T) -> T {
+        let (start, shape) = (window.start as usize, self.levels[usize::from(window.level)].1);
+        let extent = window.extent.map(usize::from);
+        let (planes, lines) =
+            (if D == 3 { extent[0] } else { 1 }, if D > 1 { extent[D.saturating_sub(2)] } else { 1 });
+        let mut merged = table[start];
+        for plane in 0..planes {
+            for line in 0..lines {
+                let first = start + (plane * shape[D.saturating_sub(2)] + line) * shape[D - 1];
+                merged = table[first..first + extent[D - 1]]
+                    .iter()
+                    .fold(merged, |merged, &entry| merge(merged, entry));
+            }
+        }
+        merged
+    }
+}
+
+impl Window {
+    pub fn level(&self) -> usize {
+        self.level.into()
+    }
+}

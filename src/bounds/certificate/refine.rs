@@ -1,0 +1,128 @@
+//! Choosing the grid on which a certificate reaches a target width.
+
+use std::fmt::Debug;
+
+use super::{Certificate, Certifier};
+use crate::error::{at_least_one, positive};
+use crate::{Axis, Error, GridQuantizer, Mdp, Plan, Planner, Point, Policy, Quantizer, Result, Stream, Task};
+
+const MOST_ROUNDS: u64 = 24;
+
+/// The share of the cells that are spread evenly, so that rarely visited states are not neglected.
+const EVEN_SHARE: f64 = 0.2;
+
+impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
+    /// A certificate whose interval at `x` is no wider than `width`.
+    ///
+    /// Starting from the plan's grid, each round plans again on more cells, placed where the policy goes from
+    /// `x` and the enclosures are wide. If the box is what limits the width, it grows, and Lipschitz constants
+    /// must then hold on the larger box.
+    ///
+    /// # Errors
+    /// As for [`Certificate::new`]; if `x` is outside the plan's box; and [`Error::TargetMissed`] if
+    /// [`max_cells`](Self::max_cells) is too few, or the facts too weak.
+    pub fn refine<M, Q>(&self, plan: &Plan<M, Q>, x: &X, width: f64) -> Result<Certificate<'a, X, U>>
+    where
+        M: Mdp<State = X, Action = U>,
+        Q: Quantizer<State = X> + Clone,
+    {
+        let target = positive("the target width", width)?;
+        let most = self.max_cells.unwrap_or(if X::DIMENSION == 1 { 20_000 } else { 500_000 });
+        let most = at_least_one("the most cells", most)? as f64;
+        let mut latest = self.certify(plan)?;
+        let (mut best, mut reached, mut stalls) = (latest.clone(), f64::INFINITY, 0);
+        let mut cause = "the rounds ran out";
+        for round in 1..=MOST_ROUNDS {
+            let width = latest.interval(x)?.width();
+            stalls = if width < 0.95 * reached { 0 } else { stalls + 1 };
+            if width < reached {
+                (best, reached) = (latest.clone(), width);
+            }
+            let stop =
+                self.observer.should_stop(Task::Refining, round, None, Some(reached)) || latest.stopped;
+            if reached <= target || stop {
+                return Ok(Certificate { stopped: reached > target, ..best });
+            }
+
+            let parts = latest.width_parts(x)?;
+            let cells: f64 = latest.axes.iter().map(|axis| axis.cell_count() as f64).product();
+            let widen = parts.from_box > (0.25 * target).max(0.25 * parts.from_cells);
+            if stalls >= 3 && (widen || cells * 1.5 > most || stalls >= 6) {
+                cause = match widen {
+                    true => "a larger box did not help; state a higher cost_outside_at_least, or a fallback",
+                    false if stalls >= 6 => "more cells did not help; state slopes, or smaller constants",
+                    false => "it may use no more cells; raise max_cells, or state slopes",
+                };
+                break;
+            }
+            // The width falls with the square of the cells' size.
+            let wanted =
+                (1.2 * (parts.from_cells / target).sqrt()).clamp(1.25, [4.0, 2.5, 1.6][X::DIMENSION - 1]);
+            let growth = wanted.min((most / cells).powf(1.0 / X::DIMENSION as f64));
+            let demands = latest.demands(plan.model(), x)?;
+            let axes = latest.axes.iter().zip(demands).map(|(axis, demand)| {
+                redistribute(
+                    axis,
+                    &demand,
+                    ((axis.cell_count() as f64 * growth + 1e-6) as usize).max(1),
+                    widen,
+                )
+            });
+            let grid = GridQuantizer::new(axes.collect::<Result<Vec<_>>>()?)?;
+            latest = self.certify(&Planner::new(plan.model()).solve(&grid)?)?;
+        }
+        Err(Error::TargetMissed { reached, target, cause })
+    }
+}
+
+impl<X: Point, U: Clone + Debug + Send + Sync> Certificate<'_, X, U> {
+    /// The width that accrues in each cell of each axis, along simulated paths from `start`.
+    fn demands(&self, mdp: &impl Mdp<State = X, Action = U>, start: &X) -> Result<Vec<Vec<f64>>> {
+        const STEPS: usize = 50_000;
+        let mut demands: Vec<_> = self.axes.iter().map(|axis| vec![0.0; axis.cell_count()]).collect();
+        let (mut x, mut rng, survival) = (*start, Stream::new(0), mdp.objective().discount().min(0.999));
+        for _ in 0..STEPS {
+            let inside = self.covers(&x)?;
+            if inside {
+                let width = self.proof.step_widths()[self.proof.cell(x.coordinates())];
+                for ((demand, axis), &coordinate) in demands.iter_mut().zip(&self.axes).zip(x.coordinates()) {
+                    demand[axis.cell(coordinate)] += width;
+                }
+            }
+            x = if inside && rng.uniform() < survival {
+                mdp.sample(&x, &self.action(&x)?, &mut rng)?
+            } else {
+                *start
+            };
+        }
+        Ok(demands)
+    }
+}
+
+/// An axis of `cells` cells, whose density is the cube root of the demand: the best for an error of second order.
+fn redistribute(axis: &Axis, demand: &[f64], cells: usize, widen: bool) -> Result<Axis> {
+    let mut edges = axis.edges();
+    let nearby = |cell: usize| &demand[cell.saturating_sub(2)..(cell + 3).min(demand.len())];
+    let smoothed =
+        (0..demand.len()).map(nearby).map(|nearby| nearby.iter().sum::<f64>() / nearby.len() as f64);
+    let mut needs: Vec<f64> = smoothed.map(f64::cbrt).collect();
+    if widen {
+        let margin = 0.25 * (axis.high() - axis.low());
+        edges = [&[axis.low() - margin], &edges[..], &[axis.high() + margin]].concat();
+        needs = [&[0.0], &needs[..], &[0.0]].concat();
+    }
+    let (total, low, high) = (needs.iter().sum::<f64>(), edges[0], edges[needs.len()]);
+    let (mut cuts, mut passed) = (vec![low], 0.0);
+    for (pair, need) in edges.windows(2).zip(needs) {
+        let even = (pair[1] - pair[0]) / (high - low);
+        let share = cells as f64
+            * if total > 0.0 { EVEN_SHARE * even + (1.0 - EVEN_SHARE) * need / total } else { even };
+        while cuts.len() < cells && (cuts.len() as f64) < passed + share {
+            cuts.push(pair[0] + (cuts.len() as f64 - passed) / share * (pair[1] - pair[0]));
+        }
+        passed += share;
+    }
+    cuts.push(high);
+    cuts.dedup();
+    Axis::from_edges(cuts)
+}

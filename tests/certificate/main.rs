@@ -1,0 +1,8 @@
+//! Certificates: their widths, their truth, and what they refuse.
+
+mod known_values;
+mod manufactured;
+mod models;
+mod refinement;
+mod refusals;
+mod widths;
