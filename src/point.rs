@@ -98,11 +98,9 @@ impl<X: Point> Coordinates<X> {
         Self {
             dimension: X::DIMENSION,
             write: |states, out| {
-                let start = out.len();
-                out.resize(start + states.len() * X::DIMENSION, 0.0);
-                for (slot, x) in out[start..].chunks_exact_mut(X::DIMENSION).zip(states) {
-                    slot.copy_from_slice(x.coordinates());
-                }
+                let coordinate =
+                    |index: usize| states[index / X::DIMENSION].coordinates()[index % X::DIMENSION];
+                out.extend((0..states.len() * X::DIMENSION).map(coordinate));
             },
             read: |coordinates| X::from_fn(|axis| coordinates[axis]),
         }

@@ -9,14 +9,21 @@ use super::bin_model::{BinRows, Bins};
 use super::node_model::NodeModel;
 use super::node_rows::NodeRows;
 use super::quadrature::Quadrature;
-use super::rules::nodes::Nodes;
+use super::rules::interpolate::resample;
+use super::rules::nodes::{NodeAxis, Nodes};
 use super::view::{Offer, Successors, View};
 use crate::finite::structured::{ProductBlock, Scratch};
 use crate::point::Coordinates;
-use crate::{Error, FiniteMdp, Mdp, Quantizer, Result, Solution, Weighting};
+use crate::{Error, FiniteMdp, Mdp, Quantizer, Result, Solution, Solver, Weighting};
 
 /// The random stream of a look-ahead, which no state of a finite model shares.
 const LOOK_AHEAD_ITEM: u64 = u64::MAX;
+
+/// With no more actions than this, a look-ahead values them all.
+const FEW_ACTIONS: usize = 5;
+
+/// The most entries that are kept to spare a look-ahead some of its actions.
+const MOST_CONTINUATIONS: usize = 1 << 24;
 
 /// How a grid's coordinates map to states, and whether they are the states' own.
 pub(super) type Chart<X> = (Coordinates<X>, bool);
@@ -72,15 +79,42 @@ impl<X: Debug + Sync> Discretised<X> {
         Ok(Self { finite, states: States::Bins, quadrature, terminal_costs })
     }
 
-    pub fn solve<M: Mdp>(self, mdp: &M, start: Option<&[f64]>, settings: &Settings) -> Result<Solved<X>> {
+    /// Values to start from, solved on every other node. Most of a large solve goes on carrying information
+    /// across the grid, which a coarse one does for a small part of the cost.
+    fn rough_values<M: Mdp<State = X>>(&self, mdp: &M, settings: &Settings) -> Option<Vec<f64>> {
+        let model =
+            self.nodes().filter(|_| self.terminal_costs.is_none() && mdp.objective().discount() > 0.9)?;
+        let nodes = &model.sites.nodes;
+        let coarse = Nodes::new(nodes.axes.iter().map(NodeAxis::coarsened).collect()).ok()?;
+        if nodes.count() < 50_000 || 3 * coarse.count() > nodes.count() || mdp.law().is_none() {
+            return None;
+        }
+        // Any fault of the model shows in the real solve, so here it only costs the head start.
+        let solver =
+            Solver::new().tolerance(1e-3).max_sweeps(1000).best_effort().memory_limit(settings.memory_limit);
+        let settings = Settings { solver, ..settings.clone() }.unobserved();
+        let chart = (model.sites.coordinates, model.is_cartesian);
+        let solved =
+            Self::on_nodes(mdp, coarse, chart, 1, &settings).ok()?.solve(mdp, None, &settings).ok()?;
+        Some(resample(solved.values_after(0), &solved.model.nodes()?.sites.nodes, nodes))
+    }
+
+    pub fn solve<M: Mdp<State = X>>(
+        self,
+        mdp: &M,
+        start: Option<&[f64]>,
+        settings: &Settings,
+    ) -> Result<Solved<X>> {
         let (solver, objective) = (&settings.solver, mdp.objective());
+        let rough = start.is_none().then(|| self.rough_values(mdp, settings)).flatten();
+        let start = start.or(rough.as_deref());
         let solution = match (&self.terminal_costs, start) {
             (Some(costs), _) => solver.solve_with_terminal_cost(&self.finite, objective, costs)?,
             (None, Some(start)) => solver.solve_from(&self.finite, objective, start)?,
             (None, None) => solver.solve(&self.finite, objective)?,
         };
-        let tables = (0..objective.stages().unwrap_or(1)).map(|_| OnceLock::new()).collect();
-        Ok(Solved { model: self, solution, tables })
+        let tables = vec![OnceLock::new(); objective.stages().unwrap_or(1)];
+        Ok(Solved { model: self, solution, continuations: tables.clone(), tables })
     }
 }
 
@@ -145,6 +179,8 @@ pub(super) struct Solved<X> {
     pub solution: Solution,
     /// In the factored form, the table of the values after each stage, made when it is first read.
     tables: Vec<OnceLock<Vec<f64>>>,
+    /// Otherwise, all but the stage cost of each pair's value, by stage, made when it is first read.
+    continuations: Vec<OnceLock<Vec<f64>>>,
 }
 
 impl<X> Solved<X> {
@@ -156,13 +192,14 @@ impl<X> Solved<X> {
         }
     }
 
-    /// `c(x, u) + β·E v(x′)` for each of the stages and each action; +∞ where that is infeasible.
+    /// `c(x, u) + β·E v(x′)` for each of the stages and each action; +∞ where that is infeasible or not wanted.
     pub fn action_values<M: Mdp<State = X>>(
         &self,
         view: &View<'_, M>,
         quantizer: &dyn Quantizer<State = X>,
         x: &X,
         stages: Range<usize>,
+        wanted: Wanted,
     ) -> Result<Vec<f64>> {
         if self.values_after(stages.start).is_empty() {
             return Err(Error::Stopped { task: "working back from the horizon" });
@@ -174,7 +211,10 @@ impl<X> Solved<X> {
             view.add_transition_costs(x, &mut offer, &mut Successors::default())?;
             values.resize(stages.len() * actions, 0.0);
             for (stage, layer) in stages.zip(values.chunks_exact_mut(actions)) {
-                table.stencils.read_all(self.table(stage, table), &stencils, layer);
+                let smoothed = kept(&self.tables[stage], || {
+                    Ok(table.stencils.smoothing.table(self.values_after(stage)))
+                })?;
+                table.stencils.read_all(smoothed, &stencils, layer);
                 layer
                     .iter_mut()
                     .zip(&offer.costs)
@@ -183,19 +223,87 @@ impl<X> Solved<X> {
             return Ok(values);
         }
         let choices = match self.model.nodes() {
-            Some(model) => Choices::on_nodes(view, model, x, &offer)?,
+            Some(model) => {
+                if wanted == Wanted::Best {
+                    self.drop_beaten_actions(view, model, x, stages.start, &mut offer)?;
+                }
+                Choices::on_nodes(view, model, x, &offer)?
+            }
             None => Choices::on_bins(view, quantizer, x, &offer)?,
         };
         stages.for_each(|stage| values.extend(choices.action_values(self.values_after(stage), discount)));
         Ok(values)
     }
 
-    fn table(&self, stage: usize, table: &super::rules::table::Table) -> &[f64] {
-        // Smoothing may use the thread pool, whose other jobs may want this table too, so no lock is held for it.
-        self.tables[stage].get().unwrap_or_else(|| {
-            let smoothed = table.stencils.smoothing.table(self.values_after(stage));
-            self.tables[stage].get_or_init(|| smoothed)
-        })
+    /// Rows are dear, so this marks as infeasible each action that one rival beats at every corner of the cell of
+    /// `x`, when both pay their exact stage cost at `x`. A spread-out law changes too little across a cell for such
+    /// an action to win inside it.
+    fn drop_beaten_actions<M: Mdp<State = X>>(
+        &self,
+        view: &View<'_, M>,
+        model: &NodeModel<X>,
+        x: &X,
+        stage: usize,
+        offer: &mut Offer,
+    ) -> Result<()> {
+        let (sites, actions, finite) = (&model.sites, view.mdp.actions(), &self.model.finite);
+        let point = sites.coordinates.of(x);
+        let entries = (finite.state_count() * actions.len()).saturating_mul(self.tables.len());
+        if actions.len() <= FEW_ACTIONS
+            || entries > MOST_CONTINUATIONS
+            || !view.is_diffuse()
+            || !sites.contains(&point)
+        {
+            return Ok(());
+        }
+        let continuations = kept(&self.continuations[stage], || {
+            let mut values =
+                finite.action_values(self.values_after(stage), view.mdp.objective().discount())?;
+            for (node, values) in values.chunks_exact_mut(actions.len()).enumerate() {
+                let x = sites.state(node, &mut Vec::new());
+                values
+                    .iter_mut()
+                    .zip(actions)
+                    .filter(|pair| pair.0.is_finite())
+                    .for_each(|(value, u)| *value -= view.mdp.cost(&x, u));
+            }
+            Ok(values)
+        })?;
+        let corners = sites.nodes.corners(&point);
+        let value = |corner: usize, action: usize| {
+            offer.costs[action] + continuations[corner * actions.len() + action]
+        };
+        let total = |action: usize| corners.iter().map(|&corner| value(corner, action)).sum::<f64>();
+        let Some((rival, _)) = least((0..actions.len()).map(total)) else { return Ok(()) };
+        let is_beaten = |action: &usize| {
+            corners.iter().all(|&corner| {
+                value(corner, *action).is_finite() && value(corner, *action) > value(corner, rival)
+            })
+        };
+        // The rival's neighbours in the list stay, since on a gridded action set they are its closest contenders.
+        let beaten: Vec<usize> =
+            (0..actions.len()).filter(|action| action.abs_diff(rival) > 1).filter(is_beaten).collect();
+        for action in beaten {
+            (offer.costs[action], offer.moves[action]) = (f64::INFINITY, false);
+        }
+        Ok(())
+    }
+}
+
+/// Which actions a look-ahead must value.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Wanted {
+    All,
+    /// Only those that may be the best.
+    Best,
+}
+
+/// The contents of `cell`, made if need be. Making them may use the thread pool, whose other jobs may want them
+/// too, so no lock is held meanwhile.
+fn kept(cell: &OnceLock<Vec<f64>>, make: impl FnOnce() -> Result<Vec<f64>>) -> Result<&[f64]> {
+    match cell.get() {
+        Some(contents) => Ok(contents),
+        None => make().map(|contents| &cell.get_or_init(|| contents)[..]),
     }
 }
 

@@ -82,10 +82,10 @@ impl<X: std::fmt::Debug> NodeModel<X> {
         let (sites, actions) = (&self.sites, view.mdp.actions().len());
         let (states, axes) = (sites.nodes.count(), sites.nodes.axes.len());
         let spare_bytes = settings.memory_limit as f64 - settings.check_size(states as f64, actions)?;
-        let most_entries = ((states * (actions + 8)) as f64 + 4096.0).min(spare_bytes / 32.0);
+        let (pairs, most_entries) = ((states * actions) as f64, spare_bytes / 32.0);
         let noise = survey.noise.as_ref().filter(|_| !survey.varies);
         let Some(table) =
-            noise.and_then(|noise| Table::new(&sites.nodes, noise, &survey.ranges, most_entries))
+            noise.and_then(|noise| Table::new(&sites.nodes, noise, &survey.ranges, pairs, most_entries))
         else {
             return Ok(None);
         };

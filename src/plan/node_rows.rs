@@ -2,6 +2,9 @@
 
 use std::collections::HashMap;
 
+use fearless_simd::f64x8;
+use fearless_simd::prelude::*;
+
 use super::quadrature::Tensor;
 use super::rules::correlated::CorrelatedWork;
 use super::rules::independent::{AxisNoise, AxisWork};
@@ -11,6 +14,7 @@ use super::sites::Sites;
 use super::view::{Additive, Offer, Successors, View, all_finite};
 use crate::finite::structured::{Factors, ProductBlock, Scratch};
 use crate::model::law::Form;
+use crate::vector::vectorised;
 use crate::{Error, Law, Mdp, Result};
 
 /// Writes rows into one block.
@@ -261,7 +265,9 @@ impl Writer {
                 factors.finish()
             };
             let factor = match is_fixed_rule {
-                true => writer.memo.factor(along, shocks[axis], line, || make(&mut self.block.factors)),
+                true => {
+                    writer.memo.factor(along, shocks[axis], line, weights, || make(&mut self.block.factors))
+                }
                 false => make(&mut self.block.factors),
             };
             self.block.push_factor(factor);
@@ -307,34 +313,58 @@ fn separate(tensor: &Tensor, points: &[f64], dimension: usize) -> Option<Vec<u64
     Some(sets)
 }
 
-/// Factors by the points that they came from. Many pairs lead to the same law, as when it depends only on the
-/// stock after ordering.
+/// Factors by the laws that they came from. Many pairs lead to the same law, as when it depends only on the
+/// stock after ordering. Two laws on one rule count as the same if, up to rounding, they have the same mean and
+/// deviation and agree at eight of their points.
 #[derive(Default)]
-struct Memo {
-    /// Where the points are kept, and the factor.
-    known: HashMap<(u64, [i64; 3]), (usize, u32)>,
-    points: Vec<f64>,
-}
+struct Memo(HashMap<u64, ([f64; 10], u32)>);
 
 impl Memo {
-    const MOST_POINTS: usize = 1 << 20;
+    const MOST_LAWS: usize = 1 << 14;
 
-    fn factor(&mut self, axis: &NodeAxis, shocks: u64, points: &[f64], make: impl FnOnce() -> u32) -> u32 {
-        let grain = 1e-6 * axis.gap(0);
-        let probes = [0, points.len() / 2, points.len() - 1]
-            .map(|index| ((points[index] - axis.low()) / grain + 0.123) as i64);
-        if let Some(&(at, factor)) = self.known.get(&(shocks, probes)) {
-            let is_same =
-                |(a, b): (&f64, &f64)| (a - b).abs() <= axis.rounding() + 4.0 * f64::EPSILON * a.abs();
-            if points.iter().zip(&self.points[at..]).fold(true, |all, pair| all & is_same(pair)) {
-                return factor;
-            }
+    fn factor(
+        &mut self,
+        axis: &NodeAxis,
+        shocks: u64,
+        points: &[f64],
+        weights: &[f64],
+        make: impl FnOnce() -> u32,
+    ) -> u32 {
+        let mut marks: [f64; 10] = std::array::from_fn(|mark| points[mark.min(7) * (points.len() - 1) / 7]);
+        let [first, second] = vectorised!(simd => moments(simd, points, weights, marks[3]));
+        (marks[8], marks[9]) = (marks[3] + first, marks[3] + second.sqrt());
+        let per_grain = 1e6 / axis.gap(0);
+        let mix = |key: u64, mark: &f64| {
+            (key ^ ((mark - axis.low()) * per_grain + 0.123) as i64 as u64)
+                .wrapping_mul(0x9E37_79B9_7F4A_7C15)
+                .rotate_left(29)
+        };
+        let key = marks.iter().fold(shocks, mix);
+        let is_same =
+            |(a, b): (&f64, &f64)| (a - b).abs() <= 2.0 * axis.rounding() + 8.0 * f64::EPSILON * a.abs();
+        if let Some((_, factor)) = self.0.get(&key).filter(|(known, _)| known.iter().zip(&marks).all(is_same))
+        {
+            return *factor;
         }
         let factor = make();
-        if self.points.len() < Self::MOST_POINTS {
-            self.known.insert((shocks, probes), (self.points.len(), factor));
-            self.points.extend_from_slice(points);
+        if self.0.len() < Self::MOST_LAWS {
+            self.0.insert(key, (marks, factor));
         }
         factor
     }
+}
+
+/// The first two moments about `centre`.
+#[inline(always)]
+fn moments<S: Simd>(simd: S, points: &[f64], weights: &[f64], centre: f64) -> [f64; 2] {
+    let mut sums = [f64x8::splat(simd, 0.0); 2];
+    for (points, weights) in points.chunks_exact(8).zip(weights.chunks_exact(8)) {
+        let offsets = f64x8::from_slice(simd, points) - centre;
+        let terms = offsets * f64x8::from_slice(simd, weights);
+        sums = [sums[0] + terms, sums[1] + terms * offsets];
+    }
+    let rest = points.iter().zip(weights).skip(points.len() / 8 * 8);
+    rest.fold([sums[0].reduce_sum(), sums[1].reduce_sum()], |[first, second], (point, weight)| {
+        [first + weight * (point - centre), second + weight * (point - centre).powi(2)]
+    })
 }

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::accuracy::{Outlook, estimate};
 use super::assembly::Settings;
-use super::look_ahead::{Solved, least, offer_at};
+use super::look_ahead::{Solved, Wanted, least, offer_at};
 use super::node_model::nodes_of;
 use super::view::{Successors, View};
 use crate::error::in_range;
@@ -131,7 +131,7 @@ impl<M: Mdp, Q: Quantizer<State = M::State>> Plan<M, Q> {
                 // The rest of a bin may be live when its representative is not.
                 let is_live = view.cost_if_ended(&x)?.is_none() && view.has_feasible_action(&x);
                 let x = if is_live { x } else { sites.state(nearest(), &mut Vec::new()) };
-                self.solved.action_values(&view, &self.quantizer, &x, 0..stages)
+                self.solved.action_values(&view, &self.quantizer, &x, 0..stages, Wanted::All)
             };
             let by_bin: Vec<Result<Vec<f64>>> =
                 (0..bins).into_par_iter().with_min_len(16).map(of_bin).collect();
@@ -257,7 +257,7 @@ impl<M: Mdp, Q: Quantizer<State = M::State>> Plan<M, Q> {
     }
 
     fn best(&self, view: &View<'_, M>, x: &M::State, stage: usize) -> Result<(usize, f64)> {
-        least(self.solved.action_values(view, &self.quantizer, x, self.layer(stage)?)?)
+        least(self.solved.action_values(view, &self.quantizer, x, self.layer(stage)?, Wanted::Best)?)
             .ok_or_else(|| Error::no_feasible_action(x))
     }
 
@@ -287,7 +287,8 @@ impl<M: Mdp, Q: Quantizer<State = M::State>> Plan<M, Q> {
             Some(model) => model.sites.state(model.sites.nodes.nearest(&point), &mut point),
             None => self.quantizer.representative(self.quantizer.bin(&(grid.coordinates.read)(&point))?),
         };
-        let values = self.solved.action_values(view, &self.quantizer, &nearest, self.layer(stage)?)?;
+        let values =
+            self.solved.action_values(view, &self.quantizer, &nearest, self.layer(stage)?, Wanted::All)?;
         let feasible = values
             .into_iter()
             .zip(&offer.costs)

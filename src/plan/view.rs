@@ -8,6 +8,7 @@ use crate::model::outcomes::checked_sum;
 use crate::model::walls::{Wall, confine};
 use crate::model::{NoiseForm, square_root};
 use crate::point::Coordinates;
+use crate::vector::{dot, vectorised};
 use crate::{Error, Law, Mdp, Result, Stream};
 
 /// A model, with its law and the rules that integrate it.
@@ -303,8 +304,7 @@ impl<'a, M: Mdp> View<'a, M> {
                     response(x, u, &tensor.points, &mut next.states, &mut next.costs);
                     next.weights.extend_from_slice(&tensor.weights);
                     next.are_atoms = laws.iter().all(crate::ScalarLaw::is_finite);
-                    cost +=
-                        next.costs.iter().zip(&next.weights).map(|(cost, weight)| cost * weight).sum::<f64>();
+                    cost += vectorised!(simd => dot(simd, &next.costs, &next.weights));
                 }
             }
             (Some(Form::Additive { coordinates, .. }), Some(law)) => {
@@ -495,5 +495,7 @@ pub(super) fn border(mut is_near: impl FnMut(f64) -> bool) -> f64 {
 
 #[inline]
 pub(super) fn all_finite(values: &[f64]) -> bool {
-    values.iter().fold(true, |all, value| all & (value.abs() < f64::INFINITY))
+    // Adding one to an exponent of all ones carries into the sign bit. Integer steps vectorise on any processor.
+    const EXPONENT: u64 = 0x7FF << 52;
+    values.iter().fold(0, |bits, value| bits | ((value.to_bits() & EXPONENT) + (1 << 52))) >> 63 == 0
 }

@@ -56,7 +56,7 @@ impl Stencil {
 pub(crate) struct Stencils {
     pub smoothing: Smoothing,
     axes: usize,
-    strides: [usize; MOST_AXES],
+    strides: [u32; MOST_AXES],
     variances: [f64; MOST_AXES],
 }
 
@@ -66,7 +66,7 @@ impl Stencils {
         Self {
             smoothing,
             axes: shape.len(),
-            strides: std::array::from_fn(|axis| strides.get(axis).copied().unwrap_or(0)),
+            strides: std::array::from_fn(|axis| strides.get(axis).map_or(0, |&stride| stride as u32)),
             variances: std::array::from_fn(|axis| variances.get(axis).copied().unwrap_or(0.0)),
         }
     }
@@ -84,38 +84,17 @@ impl Stencils {
         stencils: &[Stencil],
         out: &mut [f64],
     ) {
+        let reader = self.reader::<AXES>(table);
         for (out, stencil) in out.iter_mut().zip(stencils) {
-            *out = self.read::<S, AXES>(simd, table, stencil);
+            *out = reader.read(simd, stencil);
         }
     }
 
     #[inline(always)]
-    fn read<S: Simd, const AXES: usize>(&self, simd: S, table: &[f64], stencil: &Stencil) -> f64 {
-        if stencil.ends() {
-            return 0.0;
-        }
-        let mut weights = [[0.0; 3]; AXES];
-        for (axis, weights) in weights.iter_mut().enumerate() {
-            *weights = three_point(stencil.offsets[axis].into(), self.variances[axis]);
-        }
-        // The last axis lies along a vector's lanes. Each other axis is contracted in turn, innermost first.
-        let lines = 3_usize.pow(AXES as u32 - 1);
-        let mut sums = [f64x4::splat(simd, 0.0); MOST_AXES];
-        for line in 0..lines {
-            let digit = |axis: usize| line / 3_usize.pow((AXES - 2 - axis) as u32) % 3;
-            let start =
-                (0..AXES - 1).fold(stencil.corner as usize, |at, axis| at + digit(axis) * self.strides[axis]);
-            sums[AXES - 1] = f64x4::from_slice(simd, &table[start..start + 4]);
-            for axis in (0..AXES - 1).rev() {
-                let term = sums[axis + 1] * weights[axis][digit(axis)];
-                sums[axis] = if digit(axis) == 0 { term } else { sums[axis] + term };
-                if digit(axis) < 2 {
-                    break;
-                }
-            }
-        }
-        let ([low, middle, high, _], last) = (sums[0].to_array(), weights[AXES - 1]);
-        low * last[0] + middle * last[1] + high * last[2]
+    fn reader<'a, const AXES: usize>(&self, table: &'a [f64]) -> Reader<'a, AXES> {
+        let strides: [usize; AXES] = std::array::from_fn(|axis| self.strides[axis] as usize);
+        let span = 4 + 2 * strides[..AXES - 1].iter().sum::<usize>();
+        Reader { table, strides, span, variances: std::array::from_fn(|axis| self.variances[axis]) }
     }
 
     /// Visits the entries of the table that a stencil reads, and their weights.
@@ -126,7 +105,7 @@ impl Stencils {
         }
         let along = |axis: usize| {
             let weights = three_point(stencil.offsets[axis].into(), self.variances[axis]);
-            let steps = (0..3).map(move |step| (step * self.strides[axis], weights[step]));
+            let steps = (0..3).map(move |step| (step * self.strides[axis] as usize, weights[step]));
             steps.filter(|step| step.1 != 0.0)
         };
         // An unused axis has no offset and no variance, so it is one step of weight 1.
@@ -139,6 +118,50 @@ impl Stencils {
                 }
             }
         }
+    }
+}
+
+/// A table, with all that reading it needs in registers.
+struct Reader<'a, const AXES: usize> {
+    table: &'a [f64],
+    strides: [usize; AXES],
+    /// The length of the stretch of the table that one stencil touches.
+    span: usize,
+    variances: [f64; AXES],
+}
+
+impl<const AXES: usize> Reader<'_, AXES> {
+    #[inline(always)]
+    fn read<S: Simd>(&self, simd: S, stencil: &Stencil) -> f64 {
+        if stencil.ends() {
+            return 0.0;
+        }
+        let mut weights = [[0.0; 3]; AXES];
+        for (axis, weights) in weights.iter_mut().enumerate() {
+            *weights = three_point(stencil.offsets[axis].into(), self.variances[axis]);
+        }
+        let corner = stencil.corner as usize;
+        let window = &self.table[corner..corner + self.span];
+        // The last axis lies along a vector's lanes, and each of the others is contracted in turn.
+        macro_rules! contract {
+            ($at:expr) => {
+                f64x4::from_slice(simd, &window[$at..$at + 4])
+            };
+            ($at:expr, $axis:literal $(, $inner:literal)*) => {{
+                let (stride, weights) = (self.strides[usize::min($axis, AXES - 1)], weights[usize::min($axis, AXES - 1)]);
+                contract!($at $(, $inner)*) * weights[0]
+                    + contract!($at + stride $(, $inner)*) * weights[1]
+                    + contract!($at + 2 * stride $(, $inner)*) * weights[2]
+            }};
+        }
+        let lanes = match AXES {
+            1 => contract!(0),
+            2 => contract!(0, 0),
+            3 => contract!(0, 0, 1),
+            _ => contract!(0, 0, 1, 2),
+        };
+        let ([low, middle, high, _], last) = (lanes.to_array(), weights[AXES - 1]);
+        low * last[0] + middle * last[1] + high * last[2]
     }
 }
 
@@ -168,13 +191,20 @@ impl StencilBlock {
         block
     }
 
+    /// The stencil of each action at one state.
     #[inline(always)]
-    fn get(&self, axes: usize, state: usize, pair: usize) -> Stencil {
-        let mut stencil = Stencil { corner: self.corners[pair], offsets: [0.0; MOST_AXES] };
-        for axis in 0..axes {
-            stencil.offsets[axis] = self.offsets[axis][if self.by_action[axis] { pair } else { state }];
+    fn at<const AXES: usize>(&self, state: usize, actions: usize) -> impl Fn(usize) -> Stencil {
+        let corners = &self.corners[state * actions..][..actions];
+        let offsets: [&[f32]; AXES] = std::array::from_fn(|axis| match self.by_action[axis] {
+            true => &self.offsets[axis][state * actions..][..actions],
+            false => self.offsets[axis].get(state..=state).unwrap_or(&[0.0]),
+        });
+        #[inline(always)]
+        move |action| {
+            let offset =
+                |axis: usize| offsets.get(axis).map_or(0.0, |offsets| offsets[action.min(offsets.len() - 1)]);
+            Stencil { corner: corners[action], offsets: std::array::from_fn(offset) }
         }
-        stencil
     }
 }
 
@@ -211,7 +241,7 @@ impl Factored {
 
     #[inline(always)]
     fn stencil(&self, block: usize, local: usize, action: usize) -> Stencil {
-        self.blocks[block].get(self.stencils.axes, local, local * self.costs.actions + action)
+        self.blocks[block].at::<MOST_AXES>(local, self.costs.actions)(action)
     }
 
     /// The multiply-adds in reading one stencil at every state.
@@ -228,14 +258,14 @@ impl Factored {
         discount: f64,
         (next, policy): (&mut [f64], &mut [u32]),
     ) {
-        let (block, stencils) = (&self.blocks[index], &*self.stencils);
+        let (block, reader) = (&self.blocks[index], self.stencils.reader::<AXES>(table));
         for (local, (next, policy)) in next.iter_mut().zip(policy).enumerate() {
-            let first = local * self.costs.actions;
+            let stencil = block.at::<AXES>(local, self.costs.actions);
             (*next, *policy) = self.costs.minimise(
                 index * self.block_states + local,
                 discount,
                 #[inline(always)]
-                |action| stencils.read::<S, AXES>(simd, table, &block.get(AXES, local, first + action)),
+                |action| reader.read(simd, &stencil(action)),
             );
         }
     }
@@ -341,13 +371,17 @@ impl Sweeper for FactoredSweeper<'_> {
         for (state, stencil) in self.selected.iter().enumerate().filter(|entry| !entry.1.ends()) {
             let (mut rest, mut least, mut greatest) = (stencil.corner, 0, 0);
             for (spans, &stride) in spans.iter().zip(&stencils.strides) {
-                let (low, high) = spans[(rest / stride as u32) as usize];
-                (rest, least, greatest) = (rest % stride as u32, least + low, greatest + high);
+                let (low, high) = spans[(rest / stride) as usize];
+                (rest, least, greatest) = (rest % stride, least + low, greatest + high);
             }
             widths =
                 (widths.0.max(state.saturating_sub(least)), widths.1.max(greatest.saturating_sub(state)));
         }
         widths
+    }
+
+    fn roundings(&self) -> Option<usize> {
+        Some(self.model.stencils.smoothing.roundings() + 8 * self.model.stencils.axes)
     }
 
     fn work(&self) -> usize {

@@ -150,6 +150,8 @@ pub(crate) struct Products {
     can_end: bool,
     /// The multiply-adds in reading one row, on average.
     row_work: usize,
+    /// The most roundings that a term of any row passes through.
+    roundings: usize,
 }
 
 impl Products {
@@ -159,7 +161,13 @@ impl Products {
         let sampled =
             blocks.iter().flat_map(|block| (0..block.row_count()).step_by(37).map(|row| block.work(row)));
         let (rows, work) = sampled.fold((0, 0), |(rows, total), work| (rows + 1, total + work));
-        Self { costs, blocks, block_states, can_end, row_work: work / rows }
+        let lengths = blocks
+            .iter()
+            .flat_map(|block| (0..block.factors.count()).map(|factor| block.factors.length(factor as u32)));
+        let (longest, axes) = (lengths.max().unwrap_or(0), blocks[0].strides.len());
+        // A weight is rounded as it is made, and again as it is summed; leading axes are summed as one list.
+        let roundings = 16 + 2 * axes * longest + longest.saturating_pow(axes as u32 - 1).min(costs.states());
+        Self { costs, blocks, block_states, can_end, row_work: work / rows, roundings }
     }
 
     fn locate(&self, state: usize, action: usize) -> (&ProductBlock, usize) {
@@ -281,6 +289,10 @@ impl Sweeper for ProductSweeper<'_> {
             let (least, greatest) = block.span(row).unwrap_or((state, state));
             (below.max(state.saturating_sub(least)), above.max(greatest.saturating_sub(state)))
         })
+    }
+
+    fn roundings(&self) -> Option<usize> {
+        Some(self.model.roundings)
     }
 
     fn work(&self) -> usize {

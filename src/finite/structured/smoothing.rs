@@ -260,6 +260,16 @@ impl Smoothing {
         self.passes.iter().map(Pass::work).sum::<usize>() + self.full_length() * diagonal_taps / 4
     }
 
+    /// The most roundings that a term passes through: one as each weight is made, and one as it is summed.
+    pub(super) fn roundings(&self) -> usize {
+        let longest = |pass: &Pass| match &pass.filter {
+            Filter::Convolution { .. } => pass.taps,
+            Filter::Matrix(rows) => (0..rows.count()).map(|row| rows.length(row as u32)).max().unwrap_or(0),
+        };
+        let diagonals = self.diagonals.iter().map(|stage| stage.taps.len());
+        2 * self.passes.iter().map(longest).chain(diagonals).sum::<usize>()
+    }
+
     /// The table for `values`.
     pub fn table(&self, values: &[f64]) -> Vec<f64> {
         let mut table = Vec::new();
@@ -328,22 +338,20 @@ impl Smoothing {
 
     /// For each axis and each position along it, the least and the greatest node that it reads.
     pub(super) fn spans(&self) -> Vec<Vec<(usize, usize)>> {
-        let spans = |pass: &Pass| -> Vec<(usize, usize)> {
-            let span = |position: usize| match &pass.filter {
-                Filter::Matrix(rows) => rows.span(position as u32).unwrap_or((0, 0)),
-                Filter::Convolution { sources, .. } => {
-                    let window = &sources[position..=position + sources.len() - pass.positions];
-                    let (first, last) = (window[0] as usize, window[window.len() - 1] as usize);
-                    // Away from the faces the window is a plain range, and need not be searched.
-                    if last + 1 == first + window.len() {
-                        return (first, last);
-                    }
-                    let nodes = window.iter().map(|&node| node as usize);
-                    nodes
-                        .fold((first, first), |(least, greatest), node| (least.min(node), greatest.max(node)))
+        let spans = |pass: &Pass| match &pass.filter {
+            Filter::Matrix(rows) => {
+                (0..pass.positions).map(|row| rows.span(row as u32).unwrap_or((0, 0))).collect()
+            }
+            Filter::Convolution { sources, .. } => {
+                // Doubling the window each time takes a few passes, where searching each would take thousands.
+                let mut spans: Vec<_> = sources.iter().map(|&node| (node as usize, node as usize)).collect();
+                while spans.len() > pass.positions {
+                    let step = (sources.len() - spans.len() + 1).min(spans.len() - pass.positions);
+                    spans =
+                        spans.iter().zip(&spans[step..]).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1))).collect();
                 }
-            };
-            (0..pass.positions).map(span).collect()
+                spans
+            }
         };
         self.passes.iter().rev().map(spans).collect()
     }

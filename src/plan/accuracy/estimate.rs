@@ -6,9 +6,9 @@
 //! magnitude: they change sign as the kinks of V move against the grid, and their cancelling is luck.
 
 use super::Outlook;
-use super::interpolate::resample;
 use crate::plan::assembly::Settings;
 use crate::plan::look_ahead::{Choices, Discretised, least, offer_at};
+use crate::plan::rules::interpolate::resample;
 use crate::plan::rules::nodes::Nodes;
 use crate::plan::view::View;
 use crate::{Error, Mdp, Result};

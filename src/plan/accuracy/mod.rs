@@ -1,7 +1,6 @@
 //! How wrong a plan is, and how to choose a grid on which it is right enough.
 
 mod estimate;
-mod interpolate;
 mod outlook;
 mod reach;
 mod refine;

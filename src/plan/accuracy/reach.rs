@@ -2,11 +2,11 @@
 //! is not asked about states far from those that it can reach.
 
 use super::Outlook;
-use super::interpolate::resample;
 use crate::model::walls::Wall;
 use crate::plan::assembly::Settings;
 use crate::plan::look_ahead::{Chart, Discretised, Solved, offer_at};
 use crate::plan::rules::independent::AxisNoise;
+use crate::plan::rules::interpolate::resample;
 use crate::plan::rules::nodes::{NodeAxis, Nodes};
 use crate::plan::view::{Successors, View, border};
 use crate::scalar_law::NORMAL_REACH;

@@ -6,8 +6,8 @@ use super::lattice::{Jump, LEAST_EIGENVALUE, coupled_axes, decompose, lattice_ga
 use super::nodes::NodeAxis;
 use crate::finite::structured::{merge, three_point};
 
-/// Past this deviation, in cells, plain quadrature is as accurate and gives shorter rows.
-const WIDEST: f64 = 2.5;
+/// Past this deviation, in cells, plain quadrature is as accurate and gives shorter rows: on two axes, and on more.
+const WIDEST: [f64; 2] = [2.5, 1.0];
 
 /// Lattice offsets are packed into one integer, with this many bits for each axis.
 const BITS: usize = 10;
@@ -35,7 +35,8 @@ impl CorrelatedWork {
         let cells: Vec<Cell> = axes.iter().zip(mean).map(|(axis, &mean)| Cell::around(axis, mean)).collect();
         let in_cells = |a: usize, b: usize| covariance[a * dimension + b] / (cells[a].width * cells[b].width);
         let coupled: Vec<usize> = coupled_axes(covariance, dimension).collect();
-        let is_wide = (0..dimension).any(|axis| in_cells(axis, axis) > WIDEST * WIDEST);
+        let is_wide =
+            (0..dimension).any(|axis| in_cells(axis, axis).sqrt() > WIDEST[usize::from(dimension > 2)]);
         if is_wide || coupled.len() < 2 || dimension * BITS >= usize::BITS as usize {
             return false;
         }
@@ -100,7 +101,7 @@ impl CorrelatedWork {
         for (step, share) in moves {
             let moved =
                 self.law.iter().map(|&(packed, weight)| (packed.wrapping_add_signed(step), weight * share));
-            self.next.extend(moved.filter(|entry| entry.1 > 1e-13));
+            self.next.extend(moved.filter(|entry| entry.1 > 1e-11));
         }
         merge(&mut self.next);
         std::mem::swap(&mut self.law, &mut self.next);

@@ -107,6 +107,30 @@ impl AxisWork {
         absorbed
     }
 
+    /// Noise that is narrow against the cells on both sides of the nearest node is matched exactly by that node and
+    /// its neighbours, or as nearly as possible by a plain split. Returns `false` if the noise is wider.
+    fn on_three_nodes(&mut self, axis: &NodeAxis, centre: f64, variance: f64) -> bool {
+        let (cell, share) = axis.locate(centre, 0);
+        let node = cell as isize + isize::from(share > 0.5);
+        let (left, right) = (axis.gap(node - 1), axis.gap(node));
+        let offset = if share > 0.5 { (share - 1.0) * left } else { share * right };
+        let square = variance + offset * offset;
+        let below = (square - offset * right) / (left * (left + right));
+        let above = (square + offset * left) / (right * (left + right));
+        let is_inner = axis.is_periodic || (1..axis.count() as isize - 1).contains(&node);
+        if !is_inner || variance > 0.4 * left * right || below + above > 1.0 {
+            return false;
+        }
+        if below < 0.0 || above < 0.0 {
+            self.points.push(centre);
+            self.weights.push(1.0);
+        } else {
+            self.points.extend([-1, 0, 1].map(|step| axis.points()[axis.fold(node + step)]));
+            self.weights.extend([below, 1.0 - below - above, above]);
+        }
+        true
+    }
+
     /// Spreads a quadrature rule, and takes back `surplus` more variance than the spreading added.
     pub(super) fn by_quadrature(
         &mut self,
@@ -126,6 +150,9 @@ impl AxisWork {
                 self.points.push(centre);
                 self.weights.push(1.0);
             }
+            AxisNoise::Gaussian(given) if self.on_three_nodes(axis, centre, given) => {
+                (variance, correction) = (given, Correction::None);
+            }
             AxisNoise::Gaussian(given) => {
                 variance = given;
                 let deviation = variance.sqrt();
@@ -137,7 +164,7 @@ impl AxisWork {
             AxisNoise::Other(law) => {
                 let rule = self
                     .rule
-                    .get_or_insert_with(|| law.rule(rule_size(law.scale() / least_gap, 2048).max(128)));
+                    .get_or_insert_with(|| law.rule(rule_size(law.scale() / least_gap, 1024).max(128)));
                 self.points.extend(rule.points.iter().map(|shock| centre + shock));
                 self.weights.extend_from_slice(&rule.weights);
                 if law.is_finite() {

@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use super::nodes::Nodes;
+use crate::vector::vectorised;
 
 /// The cost of an action at a point, or `None` where it is not defined.
 pub(crate) type CostAt<'a> = dyn Fn(&[f64], usize) -> Option<f64> + Sync + 'a;
@@ -14,23 +15,27 @@ pub(crate) fn average_over_jumps(nodes: &Nodes, costs: &mut [f64], cost_at: &Cos
     let mut corrections = Vec::new();
     for axis in (0..nodes.axes.len()).filter(|&axis| !nodes.axes[axis].is_discrete && nodes.shape[axis] >= 4)
     {
-        let costs = &*costs;
-        let in_cell = |node: usize| {
+        let (costs, cells) = (&*costs, nodes.axes[axis].points().len() - 1);
+        // The pairs at one index along the axis lie side by side, in slabs that can be scanned as vectors.
+        let (length, slabs) =
+            (nodes.strides[axis] * actions, nodes.count() / nodes.strides[axis] / nodes.shape[axis]);
+        let scan = |slab: usize| {
             let mut found = Vec::new();
-            let Some(line) = Line::around(nodes, node, axis) else { return found };
-            let [before, low, high, after] = line.nodes.map(|node| &costs[node * actions..][..actions]);
-            let suspect =
-                |action: usize| line.suspects([before[action], low[action], high[action], after[action]]);
-            if (0..actions).fold(false, |any, action| any | suspect(action)) {
-                for action in (0..actions).filter(|&action| suspect(action)) {
-                    let changes = line.corrections(nodes, action, cost_at).into_iter().flatten();
-                    found.extend(changes.map(|(node, change)| (node * actions + action, change)));
+            let line =
+                Line::new(nodes, axis, slab / cells * nodes.shape[axis] * nodes.strides[axis], slab % cells);
+            let [before, low, high, after] = line.nodes.map(|node| &costs[node * actions..][..length]);
+            let suspect = |pair: usize| line.suspects([before[pair], low[pair], high[pair], after[pair]]);
+            if vectorised!(_ => line.suspects_any([before, low, high, after])) {
+                for pair in (0..length).filter(|&pair| suspect(pair)) {
+                    let line = Line { nodes: line.nodes.map(|node| node + pair / actions), ..line };
+                    let changes = line.corrections(nodes, pair % actions, cost_at).into_iter().flatten();
+                    found.extend(changes.map(|(node, change)| (node * actions + pair % actions, change)));
                 }
             }
             found
         };
-        let cells = (0..nodes.count()).into_par_iter().with_min_len(32_768 / actions + 1);
-        corrections.extend(cells.flat_map_iter(in_cell).collect::<Vec<_>>());
+        let slabs = (0..slabs * cells).into_par_iter().with_min_len(32_768 / length + 1);
+        corrections.extend(slabs.flat_map_iter(scan).collect::<Vec<_>>());
     }
     for (pair, change) in corrections {
         costs[pair] += change;
@@ -38,6 +43,7 @@ pub(crate) fn average_over_jumps(nodes: &Nodes, costs: &mut [f64], cost_at: &Cos
 }
 
 /// A cell, with one more on each side. At a face, the cell on the other side stands in for the missing one.
+#[derive(Clone, Copy)]
 struct Line {
     axis: usize,
     index: usize,
@@ -50,25 +56,28 @@ struct Line {
 
 impl Line {
     #[inline]
-    fn around(nodes: &Nodes, node: usize, axis: usize) -> Option<Self> {
-        let (along, index, stride) = (&nodes.axes[axis], nodes.index(node, axis), nodes.strides[axis]);
-        let exists =
-            |step: isize| along.is_periodic || (0..along.count() as isize).contains(&(index as isize + step));
-        let at = |step: isize| node - index * stride + along.fold(index as isize + step) * stride;
-        let ratio = |step| {
-            if along.spacing.is_some() {
-                1.0
-            } else {
-                along.gap(index as isize) / along.gap(index as isize + step)
-            }
-        };
-        exists(1).then(|| Self {
+    fn new(nodes: &Nodes, axis: usize, first_node: usize, index: usize) -> Self {
+        let (along, cell) = (&nodes.axes[axis], index as isize);
+        let exists = |step: isize| along.is_periodic || (0..along.count() as isize).contains(&(cell + step));
+        let at = |step: isize| first_node + along.fold(cell + step) * nodes.strides[axis];
+        let ratio =
+            |step| if along.spacing.is_some() { 1.0 } else { along.gap(cell) / along.gap(cell + step) };
+        Self {
             axis,
             index,
             nodes: [-1, 0, 1, 2].map(at),
             sides: [-1, 2].map(exists),
             ratios: [-1, 1].map(ratio),
-        })
+        }
+    }
+
+    #[inline(always)]
+    fn suspects_any(&self, [before, low, high, after]: [&[f64]; 4]) -> bool {
+        let mut any = false;
+        for (((&before, &low), &high), &after) in before.iter().zip(low).zip(high).zip(after) {
+            any |= self.suspects([before, low, high, after]);
+        }
+        any
     }
 
     /// The change across the cell that each neighbour's slope predicts.

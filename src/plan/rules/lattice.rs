@@ -128,11 +128,19 @@ fn fit(covariance: &DMatrix<f64>) -> Vec<Jump> {
         .map(|code| Jump { direction: signs(code), variance: 0.0 })
         .collect();
     let length = |jump: &Jump| jump.direction.iter().map(|entry| entry.abs()).sum::<isize>();
-    jumps.sort_by_key(length);
-    for _ in 0..500 {
+    jumps.sort_by_key(|jump| (length(jump) != 2, length(jump)));
+    for round in 0..500 {
         for jump in &mut jumps {
-            let (along, square) = (form(&reduced, &jump.direction, &jump.direction), length(jump).pow(2));
-            let step = (along / square as f64).max(-jump.variance);
+            let along = form(&reduced, &jump.direction, &jump.direction);
+            let own: f64 =
+                (0..size).filter(|&axis| jump.direction[axis] != 0).map(|axis| reduced[(axis, axis)]).sum();
+            // The first round gives each covariance to its pair of axes, which is exact where the diagonal dominates.
+            let step = if round == 0 && length(jump) == 2 {
+                (along - own) / 2.0
+            } else {
+                along / length(jump).pow(2) as f64
+            };
+            let step = step.max(-jump.variance);
             jump.variance += step;
             for pair in 0..size * size {
                 reduced[pair] -= step * (jump.direction[pair / size] * jump.direction[pair % size]) as f64;

@@ -6,6 +6,7 @@
 pub(super) mod cells;
 pub(super) mod correlated;
 pub(super) mod independent;
+pub(super) mod interpolate;
 pub(super) mod jumps;
 pub(super) mod lattice;
 pub(super) mod nodes;

@@ -2,7 +2,7 @@
 
 use crate::finite::structured::strides;
 use crate::model::walls::Wall;
-use crate::{Axis, Error, Result, memory};
+use crate::{Axis, Error, Result, linspace, memory};
 
 /// The nodes along one axis.
 #[derive(Clone, Debug)]
@@ -79,6 +79,20 @@ impl NodeAxis {
         };
         let points = self.points.windows(2).flat_map(cut).chain([self.high()]).collect();
         Self { spacing: self.spacing.map(|spacing| spacing / parts as f64), ..self.with_points(points) }
+    }
+
+    /// This axis with about half as many cells, unless it has few.
+    pub fn coarsened(&self) -> Self {
+        let cells = (self.points.len() - 1).div_ceil(2);
+        if self.is_discrete || cells < 6 {
+            return self.clone();
+        }
+        let spacing = self.spacing.map(|_| (self.high() - self.low()) / cells as f64);
+        let points = match spacing {
+            Some(_) => linspace(self.low(), self.high(), cells + 1),
+            None => self.points.iter().copied().step_by(2).take(cells).chain([self.high()]).collect(),
+        };
+        Self { spacing, ..self.with_points(points) }
     }
 
     /// Moves the lower (0) or upper (1) face half a cell inwards.
@@ -163,9 +177,7 @@ impl NodeAxis {
             let cell = position as u32;
             (cell as usize, position - f64::from(cell), self.rounding * self.cells_per_unit)
         } else {
-            let holds = |cell: usize| cell < last && self.points[cell] <= y && y < self.points[cell + 1];
-            let near = [guess, guess + 1, guess.wrapping_sub(1)].into_iter().find(|&cell| holds(cell));
-            let cell = near.unwrap_or_else(|| self.points[1..].partition_point(|&point| point <= y));
+            let cell = self.cell_near(y, guess);
             let inverse = self.points.get(cell + 1).map_or(0.0, |next| 1.0 / (next - self.points[cell]));
             (cell, (y - self.points[cell]) * inverse, self.rounding * inverse)
         };
@@ -175,6 +187,24 @@ impl NodeAxis {
             (cell + 1, 0.0)
         } else {
             (cell, share)
+        }
+    }
+
+    /// The last node at or below a `y` in the box, up to rounding.
+    #[inline(always)]
+    pub fn cell_near(&self, y: f64, guess: usize) -> usize {
+        if self.spacing.is_some() {
+            return self.even_position(y) as u32 as usize;
+        }
+        let holds = |cell: usize| matches!(self.points.get(cell..cell.wrapping_add(2)), Some(&[low, high]) if low <= y && y < high);
+        if holds(guess) {
+            guess
+        } else if holds(guess + 1) {
+            guess + 1
+        } else if guess > 0 && holds(guess - 1) {
+            guess - 1
+        } else {
+            self.points[1..].partition_point(|&point| point <= y)
         }
     }
 
@@ -263,6 +293,17 @@ impl Nodes {
         let mut sums = vec![0.0; self.shape[axis]];
         weights.iter().enumerate().for_each(|(node, weight)| sums[self.index(node, axis)] += weight);
         sums
+    }
+
+    /// The corners of the cell that holds `point`; fewer, where it lies on a face of the cell.
+    pub fn corners(&self, point: &[f64]) -> Vec<usize> {
+        let mut corners = vec![0];
+        for ((axis, &y), stride) in self.axes.iter().zip(point).zip(&self.strides) {
+            let (cell, share) = axis.locate(y, 0);
+            let ends = (0..=isize::from(share > 0.0)).map(|step| axis.fold(cell as isize + step) * stride);
+            corners = corners.iter().flat_map(|corner| ends.clone().map(move |end| corner + end)).collect();
+        }
+        corners
     }
 
     pub fn nearest(&self, point: &[f64]) -> usize {

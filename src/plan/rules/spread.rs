@@ -2,6 +2,7 @@
 
 use super::nodes::NodeAxis;
 use crate::finite::structured::{Factors, merge};
+use crate::vector::{extremes, vectorised};
 
 /// What is done about the variance that splitting adds.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,7 +24,8 @@ pub(crate) struct Spreader {
     mass: Vec<f64>,
     /// By axis, then node of the window: the variance to take back there.
     excess: Vec<f64>,
-    gaps: Vec<f64>,
+    /// By cell of the window along one axis: its width, and the inverse of that.
+    gaps: Vec<(f64, f64)>,
     entries: Vec<(usize, f64)>,
 }
 
@@ -37,37 +39,103 @@ impl Spreader {
         correction: Correction,
         out: &mut Factors,
     ) {
-        // The usual numbers of axes get their own copies, in which the loops over axes unroll.
-        match axes.len() {
-            1 => self.spread_inlined(&axes[..1], points, weights, correction, out),
-            2 => self.spread_inlined(&axes[..2], points, weights, correction, out),
-            _ => self.spread_inlined(axes, points, weights, correction, out),
+        let surplus = if let Correction::Remove(surplus) = correction { surplus } else { 0.0 };
+        let is_split = match axes {
+            [axis] if !axis.is_periodic && self.split_line(axis, points, weights, surplus) => true,
+            // Two axes get their own copy, in which the loops over axes unroll.
+            [_, _] => self.split_anywhere(&axes[..2], points, weights, surplus, out),
+            _ => self.split_anywhere(axes, points, weights, surplus, out),
+        };
+        if is_split {
+            if correction != Correction::None {
+                (0..axes.len()).for_each(|axis| self.correct(&axes[axis], axis));
+            }
+            self.emit(axes, out);
         }
     }
 
+    /// Zeroes the window, unless the points are so far apart that it would be mostly empty. They then leave nothing
+    /// beside them to take variance from, either.
+    fn open_window(&mut self, volume: usize, points: usize, dimension: usize) -> bool {
+        let is_dense = volume <= (points << dimension).saturating_mul(16);
+        for (buffer, layers) in [(&mut self.mass, 1), (&mut self.excess, dimension)] {
+            buffer.clear();
+            buffer.resize(if is_dense { volume * layers } else { 0 }, 0.0);
+        }
+        is_dense
+    }
+
+    /// [`Self::split`] for one axis with faces, where most rows are made. Splitting is linear within half a cell,
+    /// so each run of points there is summed first.
+    #[inline(never)]
+    fn split_line(&mut self, axis: &NodeAxis, points: &[f64], weights: &[f64], surplus: f64) -> bool {
+        let (least, greatest) = vectorised!(simd => extremes(simd, points));
+        let ((first, _), (last, share)) = (axis.locate(least, 0), axis.locate(greatest, 0));
+        let edges = &axis.points()[first..=last + usize::from(share > 0.0)];
+        let count = edges.len();
+        if count < 2 || !self.open_window(count, points.len(), 1) {
+            return false;
+        }
+        self.window.clear();
+        self.window.push((first as isize, count, 1));
+        let (mass, excess, weights) =
+            (&mut self.mass[..count], &mut self.excess[..count], &weights[..points.len()]);
+        let (mut index, mut cell) = (0, 0);
+        while index < points.len() {
+            let y = points[index];
+            if y <= edges[0] || y >= edges[count - 1] {
+                let node = if y <= edges[0] { 0 } else { count - 1 };
+                mass[node] += weights[index];
+                index += 1;
+                continue;
+            }
+            cell = (axis.cell_near(y, first + cell).max(first) - first).min(count - 2);
+            let (low, width) = (edges[cell], edges[cell + 1] - edges[cell]);
+            let is_upper = y - low > 0.5 * width;
+            let (from, to) = if is_upper { (0.5 * width, width) } else { (0.0, 0.5 * width) };
+            let (mut weight, mut moment, mut added, mut offset) = (0.0, 0.0, 0.0, y - low);
+            loop {
+                let term = weights[index] * offset;
+                (weight, moment, added) =
+                    (weight + weights[index], moment + term, added + term * (width - offset));
+                index += 1;
+                offset = points.get(index).map_or(f64::NAN, |y| y - low);
+                if !(from <= offset && offset <= to) {
+                    break;
+                }
+            }
+            let slack = weight * axis.rounding();
+            let above = if moment <= slack {
+                0.0
+            } else if moment >= weight * width - slack {
+                weight
+            } else {
+                moment / width
+            };
+            (mass[cell], mass[cell + 1]) = (mass[cell] + (weight - above), mass[cell + 1] + above);
+            excess[(cell + usize::from(is_upper)).min(count - 2).max(1)] += added + weight * surplus;
+        }
+        true
+    }
+
+    /// Splits the points over a window and returns `true`, or else straight into `out`.
     #[inline(always)]
-    fn spread_inlined(
+    fn split_anywhere(
         &mut self,
         axes: &[NodeAxis],
         points: &[f64],
         weights: &[f64],
-        correction: Correction,
+        surplus: f64,
         out: &mut Factors,
-    ) {
-        let Some(volume) = self.place(axes, points, weights) else { return };
-        // Points far apart leave nothing beside them to take variance from, and their window is mostly empty.
-        if volume > (self.weights.len() << axes.len()).saturating_mul(16) {
-            return self.split_sparsely(axes, out);
+    ) -> bool {
+        let Some(volume) = self.place(axes, points, weights) else { return false };
+        let is_dense = self.open_window(volume, self.weights.len(), axes.len());
+        if is_dense {
+            self.split(axes, surplus)
+        } else {
+            self.split_sparsely(axes, out)
         }
-        self.mass.clear();
-        self.mass.resize(volume, 0.0);
-        self.excess.clear();
-        self.excess.resize(volume * axes.len(), 0.0);
-        self.split(axes, if let Correction::Remove(surplus) = correction { surplus } else { 0.0 });
-        if correction != Correction::None {
-            (0..axes.len()).for_each(|axis| self.correct(&axes[axis], axis));
-        }
-        self.emit(axes, out);
+        is_dense
     }
 
     /// Locates the points that have weight, and returns the volume of their window, if there are any.
@@ -156,13 +224,19 @@ impl Spreader {
 
     /// Takes variance back along every line of one axis, by moving mass from a node's two neighbours onto it.
     /// That keeps the mean, and leaves the tails as heavy as they are.
+    #[inline(never)]
     fn correct(&mut self, nodes: &NodeAxis, axis: usize) {
         let ((first, count, stride), volume) = (self.window[axis], self.mass.len());
         if count < 3 {
             return;
         }
         self.gaps.clear();
-        self.gaps.extend((0..count as isize - 1).map(|cell| nodes.gap(first + cell)));
+        match nodes.spacing {
+            Some(gap) => self.gaps.resize(count - 1, (gap, 1.0 / gap)),
+            None => self
+                .gaps
+                .extend((first..).take(count - 1).map(|cell| nodes.gap(cell)).map(|gap| (gap, 1.0 / gap))),
+        }
         let (mass, excess) = (&mut self.mass, &mut self.excess[axis * volume..][..volume]);
         for start in (0..volume).step_by(count * stride).flat_map(|slab| slab..slab + stride) {
             // What cannot be taken at a node is passed to its heavier neighbour, and tried once more.
@@ -170,15 +244,16 @@ impl Spreader {
                 let mut is_left = false;
                 for index in 1..count - 1 {
                     let node = start + index * stride;
-                    if excess[node] == 0.0 {
+                    if excess[node] <= 0.0 {
                         continue;
                     }
-                    let (left, right) = (self.gaps[index - 1], self.gaps[index]);
+                    let ((left, per_left), (right, per_right)) = (self.gaps[index - 1], self.gaps[index]);
                     let (below, above) = (mass[node - stride], mass[node + stride]);
                     // The moment that each neighbour gives up about the node; they are equal, to keep the mean.
                     let wanted = excess[node] / (left + right);
-                    let moment = wanted.min(below * left).min(above * right);
-                    let (from_below, from_above) = ((moment / left).min(below), (moment / right).min(above));
+                    let moment = lesser(lesser(wanted, above * right), below * left);
+                    let (from_below, from_above) =
+                        (lesser(moment * per_left, below), lesser(moment * per_right, above));
                     (mass[node - stride], mass[node + stride]) = (below - from_below, above - from_above);
                     mass[node] += from_below + from_above;
                     excess[node] = 0.0;
@@ -202,9 +277,21 @@ impl Spreader {
             let start = leading.fold(0, |node, (axis, &(first, size, stride))| {
                 node * axis.count() + axis.fold(first + (line * count / stride % size) as isize)
             });
+            let is_dense = 2 * masses.iter().filter(|&&mass| mass > 0.0).count() > count;
+            if is_dense && !last.is_periodic {
+                let at = out.store(masses);
+                out.push_stored(start * last.count() + first as usize, at, count);
+                continue;
+            }
             for (index, &mass) in (first..).zip(masses) {
                 out.push(start * last.count() + last.fold(index), mass);
             }
         }
     }
+}
+
+/// `min` without its care for NaN, which would lengthen the one long chain of dependent steps here.
+#[inline(always)]
+fn lesser(a: f64, b: f64) -> f64 {
+    if a < b { a } else { b }
 }

@@ -117,13 +117,23 @@ fn fit_period(axis: &NodeAxis, step: f64) -> f64 {
 }
 
 impl Table {
-    /// The table for centres within `ranges`, unless the noise does not suit one or it would pass `most_entries`.
-    pub fn new(nodes: &Nodes, noise: &NoiseForm, ranges: &[[f64; 2]], most_entries: f64) -> Option<Self> {
+    /// The table for centres within `ranges`, unless the noise does not suit one, or it would pass
+    /// `most_entries`, or it would cost more than giving each of the `pairs` its own row.
+    pub fn new(
+        nodes: &Nodes,
+        noise: &NoiseForm,
+        ranges: &[[f64; 2]],
+        pairs: f64,
+        most_entries: f64,
+    ) -> Option<Self> {
         let dimension = nodes.axes.len();
         if dimension > MOST_AXES || nodes.axes.iter().any(NodeAxis::absorbs) {
             return None;
         }
         let (shares, jumps) = share_out(nodes, noise)?;
+        // Rows with correlated noise are no products, and so are far dearer.
+        let row_cost = if jumps.is_empty() { 1.0 } else { 8.0_f64.powi(dimension as i32 - 1) };
+        let most_entries = most_entries.min(row_cost * pairs + 8.0 * nodes.count() as f64 + 4096.0);
         let diagonal_reach = |axis: usize| -> f64 {
             jumps
                 .iter()

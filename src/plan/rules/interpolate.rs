@@ -1,9 +1,9 @@
 //! Values carried from one set of nodes to another.
 
-use crate::plan::rules::nodes::{NodeAxis, Nodes};
+use super::nodes::{NodeAxis, Nodes};
 
 /// The local cubic interpolant of `values` at the nodes of `to`, one axis at a time. Beyond a face it is flat.
-pub(super) fn resample(values: &[f64], from: &Nodes, to: &Nodes) -> Vec<f64> {
+pub(crate) fn resample(values: &[f64], from: &Nodes, to: &Nodes) -> Vec<f64> {
     let (mut values, mut outer) = (values.to_vec(), 1);
     for (axis, (old, new)) in from.axes.iter().zip(&to.axes).enumerate() {
         if old.points() != new.points() {
