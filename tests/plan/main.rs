@@ -1,8 +1,13 @@
 //! Planning, against closed forms and independent computations.
 
 mod accuracy;
+mod bad_input;
 mod known_answers;
+mod papers_model;
 mod problems;
+mod properties;
+mod rules;
+mod using_plans;
 
 /// The test's outcome; `?` then works on this crate's errors and on those of `statrs`.
 type Outcome = Result<(), Box<dyn std::error::Error>>;

@@ -161,3 +161,18 @@ pub fn heavy_tailed(frame: Frame) -> impl Scalar {
     let cost = move |y, u: f64| frame.back(y).powi(2) + 0.5 * u * u;
     Problem::new(kernel, cost, linspace(-1.0, 1.0, 11), Objective::Discounted(0.95)).unwrap()
 }
+
+/// A damped pendulum whose angle does not wrap.
+pub fn pendulum() -> impl Planar {
+    let step = |[angle, speed]: [f64; 2], u: f64| {
+        [angle + 0.1 * speed, speed + 0.1 * (u - angle.sin() - 0.2 * speed)]
+    };
+    let cost = |[angle, speed]: [f64; 2], u: f64| angle * angle + speed * speed + 0.5 * u * u;
+    Problem::new(
+        AdditiveNoise::gaussian(step, [0.08, 0.11]).unwrap(),
+        cost,
+        linspace(-2.0, 2.0, 9),
+        Objective::Discounted(0.99),
+    )
+    .unwrap()
+}
