@@ -13,14 +13,20 @@ mod scalar_law;
 mod vector;
 
 pub mod bounds;
+mod check;
 mod diffusion;
 mod finite;
+#[cfg(any(feature = "csv", feature = "serde"))]
+pub mod io;
 mod learn;
 mod model;
 mod plan;
+#[cfg(feature = "plot")]
+pub mod plot;
 mod policy;
 mod quantize;
 
+pub use check::*;
 pub use error::{Error, Result};
 pub use objective::Objective;
 pub use point::{Point, linspace};
