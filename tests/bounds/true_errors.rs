@@ -120,6 +120,16 @@ fn planning_and_the_limit_of_learning() {
 }
 
 #[test]
+fn a_learner_on_the_returned_bins_nears_that_limit() {
+    let (mdp, design) = (LINEAR.mdp(), LINEAR.bounds().for_learning().design(&0.0, 15).unwrap());
+    let bins = design.quantizer().unwrap();
+    let mut learner = EmpiricalModel::new(bins.clone(), mdp.actions(), mdp.objective()).unwrap();
+    Explorer::new(&mdp, 0.0).seed(1).run(&mut learner, 1_000_000).unwrap();
+    let limit = finite_value(&mdp, &bins, LINEAR.explored(&design), 0.0);
+    approx::assert_relative_eq!(learner.table().unwrap().value(&0.0).unwrap(), limit, max_relative = 0.03);
+}
+
+#[test]
 fn a_target_gets_the_fewest_cells() {
     for bounds in
         [LINEAR.bounds(), LINEAR.bounds().for_learning(), LINEAR.bounds().as_printed(), MINORIZED.bounds()]
