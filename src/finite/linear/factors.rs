@@ -3,6 +3,7 @@
 use super::banded::Banded;
 use super::chain::Side;
 use super::elimination::Elimination;
+use crate::finite::interval::Interval;
 use crate::finite::operator::{Operator, Sweeper};
 
 pub(super) struct Factors<'a> {
@@ -64,6 +65,11 @@ impl<'a> Factors<'a> {
     /// Replaces a residual by the step `(I − βP)⁻¹·residual` that removes it.
     pub fn find_step(&self, side: Side, residual: &mut [f64], scratch: &mut [f64]) {
         // A constant in the residual is magnified by `1/leak`, and would swamp the differences that matter.
+        if side == Side::RelativeValues {
+            let level = Interval::of(residual).middle();
+            residual.iter_mut().for_each(|entry| *entry -= level);
+        }
+        // Under a very small leak, so would the constant that the chain's long-run law makes of the rest.
         if side == Side::RelativeValues && self.leak < 1e-5 {
             scratch.iter_mut().zip(&*residual).for_each(|(slot, entry)| *slot = entry * self.leak);
             self.solve(scratch);
