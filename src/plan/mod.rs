@@ -11,6 +11,7 @@ mod quadrature;
 mod rules;
 mod sites;
 mod solved;
+mod successors;
 mod view;
 
 pub use planner::Planner;

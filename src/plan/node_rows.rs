@@ -11,7 +11,8 @@ use super::rules::independent::{AxisNoise, AxisWork};
 use super::rules::nodes::{NodeAxis, Nodes};
 use super::rules::spread::{Correction, Spreader};
 use super::sites::Sites;
-use super::view::{Additive, Offer, Successors, View, all_finite};
+use super::successors::Successors;
+use super::view::{Additive, Offer, View, all_finite};
 use crate::finite::structured::{Factors, ProductBlock, Scratch};
 use crate::model::law::Form;
 use crate::vector::vectorised;
@@ -21,8 +22,8 @@ use crate::{Error, Law, Mdp, Result};
 pub(super) struct NodeRows<'a, 'b, M: Mdp> {
     view: &'b View<'a, M>,
     sites: &'b Sites<M::State>,
-    /// Whether the law is additive in the grid's coordinates, and can be read without visiting its points.
-    is_direct: bool,
+    /// Whether the grid's coordinates are those in which an additive law adds its noise.
+    is_cartesian: bool,
     next: Successors<'a, M::State>,
     writer: Writer,
     pub may_end: bool,
@@ -30,11 +31,10 @@ pub(super) struct NodeRows<'a, 'b, M: Mdp> {
 
 impl<'a, 'b, M: Mdp> NodeRows<'a, 'b, M> {
     pub fn new(view: &'b View<'a, M>, sites: &'b Sites<M::State>, is_cartesian: bool) -> Self {
-        let is_direct = is_cartesian && view.is_plainly_additive();
         Self {
             view,
             sites,
-            is_direct,
+            is_cartesian,
             next: Successors::default(),
             writer: Writer::new(&sites.nodes),
             may_end: false,
@@ -58,8 +58,13 @@ impl<'a, 'b, M: Mdp> NodeRows<'a, 'b, M> {
             return Ok(cost);
         }
         let u = &view.mdp.actions()[action];
-        let direct = view.additive(offer, action).filter(|_| self.is_direct);
-        let mut is_integrated = false;
+        let additive = view.additive(offer, action).filter(|_| self.is_cartesian);
+        let mut is_integrated = additive.is_none() || !view.is_plainly_additive();
+        if is_integrated {
+            cost += view.integrate(x, action, offer, &mut self.next)?;
+        }
+        // Far from the terminal states, an additive law is as plain as ever.
+        let direct = additive.filter(|_| !is_integrated || (!self.next.may_end && view.walls().is_empty()));
         if let Some(law) = direct.filter(Additive::is_independent) {
             let mut alive = 1.0;
             for (axis, (along, &source)) in nodes.axes.iter().zip(source).enumerate() {
@@ -81,14 +86,15 @@ impl<'a, 'b, M: Mdp> NodeRows<'a, 'b, M> {
             self.may_end |= absorbed.is_some();
             cost += absorbed.unwrap_or(0.0);
         } else {
-            cost += view.integrate(x, action, offer, &mut self.next)?;
+            if !std::mem::replace(&mut is_integrated, true) {
+                cost += view.integrate(x, action, offer, &mut self.next)?;
+            }
             self.may_end |= self.next.may_end;
             self.write_points(x, u)?;
             let is_fixed_rule = matches!(view.law, Some(Law { form: Form::Shocks { .. }, .. }));
             let tensor = self.next.tensor.filter(|_| !self.next.may_end);
             let correction = if self.next.are_atoms { Correction::None } else { Correction::Remove(0.0) };
             self.writer.push_points(nodes, &self.next.weights, tensor, correction, is_fixed_rule);
-            is_integrated = true;
         }
         if !is_integrated {
             cost += view.transition_cost(x, action, offer, &mut self.next)?;
@@ -96,8 +102,8 @@ impl<'a, 'b, M: Mdp> NodeRows<'a, 'b, M> {
         if !self.sites.suspects.is_empty() && self.writer.last_row_touches(&self.sites.suspects) {
             if !is_integrated {
                 view.integrate(x, action, offer, &mut self.next)?;
-                self.write_points(x, u)?;
             }
+            self.write_points(x, u)?;
             self.check_for_stuck_states()?;
         }
         Ok(cost)

@@ -139,7 +139,8 @@ impl<M: Mdp> Planner<M> {
     ///
     /// A value near zero has no useful relative error, so the value is taken to be at least 1% of what it would
     /// be if every cost were replaced by its magnitude. The box only grows along true steps of the process, and
-    /// stops where the model is not defined.
+    /// stops where the model is not defined. Each finite model is solved as exactly as rounding allows, whatever
+    /// [`solver`](Self::solver) says.
     ///
     /// ```
     /// use quantized_mdp::prelude::*;

@@ -5,7 +5,8 @@ use std::collections::{HashMap, VecDeque};
 use rayon::prelude::*;
 
 use super::rules::nodes::Nodes;
-use super::view::{View, border};
+use super::successors::border;
+use super::view::View;
 use crate::point::Coordinates;
 use crate::{Error, Mdp, Result};
 

@@ -9,7 +9,8 @@ use super::accuracy::{Outlook, estimate};
 use super::assembly::Settings;
 use super::look_ahead::{Solved, Wanted, least, offer_at};
 use super::node_model::nodes_of;
-use super::view::{Successors, View};
+use super::successors::Successors;
+use super::view::View;
 use crate::error::in_range;
 use crate::{Error, FiniteMdp, Mdp, Policy, QTable, Quantizer, Result, Situation, Solution, memory};
 
@@ -299,7 +300,7 @@ impl<M: Mdp, Q: Quantizer<State = M::State>> Plan<M, Q> {
     /// Calls `read` with the moment-matched solution on this grid, widened as far as the process goes from `x`.
     fn widened<T>(&self, x: &M::State, read: impl FnOnce(&Outlook<'_, M::State>) -> Result<T>) -> Result<T> {
         let grid = self.quantizer.grid().ok_or(Error::Unsupported {
-            method: "the error estimate",
+            method: "looking beyond the box",
             case: "a quantizer that is no grid",
             remedy: "plan on a grid, or compare the plan's value with `MonteCarlo`",
         })?;

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use quantized_mdp::prelude::*;
-use quantized_mdp::statrs::distribution::LogNormal;
+use quantized_mdp::statrs::distribution::{LogNormal, Poisson};
 use quantized_mdp::{Error, Point};
 
 use crate::problems::{self, Frame};
@@ -192,6 +192,52 @@ fn diffusions_meet_the_tolerance_at_their_step() -> Outcome {
 }
 
 #[test]
+fn a_controlled_diffusion_with_a_tiny_step_meets_the_tolerance() -> Outcome {
+    // Rounding the action to a grid of spacing 0.1 adds 0.5·0.1²/12 to the cost rate.
+    let sde = Diffusion::new(|x: f64, u: f64| u - 0.5 * x, |_: f64, _: f64| 0.8);
+    let (cost, objective) = (|x: f64, u: f64| x * x + 0.5 * u * u, ContinuousObjective::DiscountRate(0.5));
+    let mdp =
+        Problem::continuous_time(EulerMaruyama::new(sde, 1e-4)?, cost, linspace(-4.0, 4.0, 81), objective)?;
+    meets(mdp, 1.0, 0.969_890_407_7 + 0.01 / 12.0, 1e-3);
+    Ok(())
+}
+
+#[test]
+fn the_layer_at_a_truncating_wall_is_resolved() -> Outcome {
+    // Flooring the Euler step at 0 lifts the mean by over 1%, all of it within one step of the wall.
+    let sde = Diffusion::new(|x: f64, _: ()| 2.0 * (0.05 - x), |x: f64, _: ()| 0.6 * x.sqrt());
+    let kernel = EulerMaruyama::new(sde, 1e-3)?.truncated(0.0, f64::INFINITY)?;
+    let mdp = Problem::continuous_time(kernel, |x: f64, _: ()| x, [()], ContinuousObjective::Average)?;
+    let cubed: Vec<f64> = linspace(0.0, 1.0, 1000).iter().map(|t| 1.5 * t.powi(3)).collect();
+    let answer = Planner::new(&mdp).solve(&GridQuantizer::new([Axis::from_edges(cubed)?])?)?.value(&0.04)?;
+    assert!(answer > 0.0505);
+    meets(&mdp, 0.04, answer, 1e-3);
+    Ok(())
+}
+
+#[test]
+fn a_process_that_lives_on_the_integers_meets_the_tolerance() -> Outcome {
+    let kernel = ShockDriven::new(|x: f64, u: f64, w: f64| (x + u - w).max(0.0), Poisson::new(6.0)?)
+        .with_cost(|x, u, w| (x + u - w).max(9.0 * (w - x - u)));
+    let order_cost = |_, u: f64| if u > 0.0 { 20.0 + u } else { 0.0 };
+    let mdp = Problem::new(kernel, order_cost, linspace(0.0, 30.0, 31), Objective::Discounted(0.95))?;
+    // On the integers the finite model is the problem itself.
+    let exact = Planner::new(&mdp).solve(&GridQuantizer::new([Axis::discrete(linspace(0.0, 80.0, 81))?])?)?;
+    meets(&mdp, 0.0, exact.value(&0.0)?, 1e-3);
+    Ok(())
+}
+
+#[test]
+fn the_box_does_not_pass_a_limit_that_the_process_only_approaches() -> Outcome {
+    let kernel = AdditiveNoise::gaussian(|x: f64, _: ()| 0.995 * x, 0.0)?;
+    let mdp = Problem::new(kernel, |x: f64, _: ()| x * x, [()], Objective::Discounted(0.995))?;
+    let plan = Planner::new(&mdp).solve_to_tolerance(&5.0, 1e-3)?;
+    assert_close(plan.value(&5.0)?, 25.0 / (1.0 - 0.995_f64.powi(3)), 1e-3);
+    assert!(plan.quantizer().axes()[0].low() >= 0.0);
+    Ok(())
+}
+
+#[test]
 fn a_simulator_meets_a_loose_tolerance() -> Outcome {
     let kernel = Simulator::new(|x: f64, _: (), rng: &mut Stream| 0.5 * x + rng.normal());
     let mdp = Problem::new(kernel, |x: f64, _: ()| x * x, [()], Objective::Average)?;
@@ -205,6 +251,15 @@ fn what_cannot_be_reached_is_an_error_with_the_accuracy() -> Outcome {
     let unstable = Problem::new(kernel, |x: f64, _: ()| x * x, [()], Objective::Discounted(0.9))?;
     let error = Planner::new(&unstable).solve_to_tolerance(&0.0, 1e-3).unwrap_err();
     assert!(matches!(error, Error::TargetMissed { reached, .. } if reached > 1e-3), "{error}");
+
+    let walk = Problem::new(
+        AdditiveNoise::gaussian(|x: f64, _: ()| x, 1.0)?,
+        |x: f64, _: ()| x * x,
+        [()],
+        Objective::Average,
+    )?;
+    let error = Planner::new(&walk).solve_to_tolerance(&0.0, 1e-3).unwrap_err();
+    assert!(error.to_string().contains("keeps spreading"), "{error}");
 
     let planner = Planner::new(problems::saturating(Frame::OWN)).memory_limit(300_000);
     let error = planner.solve_to_tolerance(&1.0, 1e-9).unwrap_err();

@@ -72,7 +72,8 @@ fn along_axis<M: Mdp>(
     )?;
     let model = fine.nodes().ok_or(Error::Empty { what: "nodes" })?;
     let interpolant = |stage: usize| resample(solved.values_after(stage), coarse, &nodes);
-    let is_sampled = mdp.law().is_none();
+    let view = View::new(mdp, &fine.quadrature);
+    let (is_sampled, is_diffuse) = (view.law.is_none(), view.is_diffuse());
 
     let mut errors = vec![0.0; nodes.shape[axis]];
     let mut masses = errors.clone();
@@ -85,13 +86,21 @@ fn along_axis<M: Mdp>(
             Some(_) => sweeper.improve(&interpolant(layer + 1), discount, &mut improved, &mut policy),
             None => sweeper.improve(&values, discount, &mut improved, &mut policy),
         }
+        let residual = |node: usize| {
+            if model.sites.is_live(node) { improved[node] - values[node] - gain.unwrap_or(0.0) } else { 0.0 }
+        };
         share_out(visits, coarse, &nodes, axis, parts, |node, index, mass| {
-            let residual = if model.sites.is_live(node) {
-                improved[node] - values[node] - gain.unwrap_or(0.0)
-            } else {
-                0.0
+            let error = match (is_sampled, is_diffuse) {
+                (true, _) => residual(node),
+                (_, true) => residual(node).abs(),
+                // Atoms may all sit where the residual peaks, as they do on the kinks of V.
+                _ => {
+                    let around = (1 - parts as isize..parts as isize)
+                        .filter_map(|step| nodes.neighbour(node, axis, step));
+                    around.map(|node| residual(node).abs()).fold(0.0, f64::max)
+                }
             };
-            errors[index] += mass * if is_sampled { residual } else { residual.abs() };
+            errors[index] += mass * error;
             masses[index] += mass;
         });
     }
@@ -99,7 +108,6 @@ fn along_axis<M: Mdp>(
         sum_over_stretches(&mut errors, &masses);
     }
     if gain.is_none() {
-        let view = View::new(mdp, &fine.quadrature);
         let choices = Choices::on_nodes(&view, model, start, &offer_at(&view, start)?)?;
         let (_, look_ahead) = least(choices.action_values(&interpolant(0), discount))
             .ok_or_else(|| Error::no_feasible_action(start))?;

@@ -8,7 +8,8 @@ use crate::plan::look_ahead::{Chart, Discretised, Solved, offer_at};
 use crate::plan::rules::independent::AxisNoise;
 use crate::plan::rules::interpolate::resample;
 use crate::plan::rules::nodes::{NodeAxis, Nodes};
-use crate::plan::view::{Successors, View, border};
+use crate::plan::successors::{Successors, border};
+use crate::plan::view::View;
 use crate::scalar_law::NORMAL_REACH;
 use crate::{Error, Mdp, Result};
 
@@ -19,10 +20,10 @@ const NEGLIGIBLE: f64 = 1e-7;
 const GROWTH: f64 = 1.3;
 
 /// A box that has at least doubled this often is following a process that never stops spreading.
-const MOST_ROUNDS: usize = 40;
+pub(super) const MOST_WIDENINGS: usize = 24;
 
 /// The points of quadrature that one walk outwards may spend.
-const WALK_BUDGET: usize = 4_000_000;
+const WALK_BUDGET: usize = 2_000_000;
 
 /// For each axis, the farthest point below and above.
 pub(super) type Extremes = Vec<[Vec<f64>; 2]>;
@@ -64,11 +65,9 @@ impl<M: Mdp> Scout<'_, '_, M> {
                             }
                             _ => 0.0,
                         };
-                        // A step that a wall would turn back shows that the wall is within reach.
-                        let y = law.centre[other] + shift;
-                        let [low, high] =
-                            view.walls().get(other).map_or([None; 2], |walls| walls.map(Wall::position));
-                        y.max(low.unwrap_or(y)).min(high.unwrap_or(f64::INFINITY))
+                        view.walls().get(other).map_or(law.centre[other] + shift, |&walls| {
+                            stop_at(walls, law.centre[other] + shift)
+                        })
                     }));
                 }
             } else {
@@ -128,18 +127,26 @@ impl<M: Mdp> Scout<'_, '_, M> {
 
     /// Takes the most outward step again and again, until it passes `goal` or gets no further.
     fn walk(&self, mut point: Vec<f64>, (axis, side): (usize, usize), goal: f64) -> Result<f64> {
-        let (outwards, mut work) = ([-1.0, 1.0][side], 0);
-        while outwards * (goal - point[axis]) > 0.0 && work < WALK_BUDGET {
+        let (outwards, origin, mut work, mut first_step) = ([-1.0, 1.0][side], point[axis], 0, None);
+        while outwards * (goal - point[axis]) > 0.0 {
             let mut extremes = at_point(&point);
             work += self.step(&point, None, NORMAL_REACH, &mut extremes)?;
             let next = self.last_usable(&point, &extremes[axis][side]);
-            let is_blocked = next != extremes[axis][side];
-            if outwards * (next[axis] - point[axis]) <= 4.0 * f64::EPSILON * point[axis].abs() {
+            let step = outwards * (next[axis] - point[axis]);
+            let first_step = *first_step.get_or_insert(step);
+            if step <= (4.0 * f64::EPSILON * point[axis].abs()).max(1e-6 * first_step) {
                 break;
+            } else if next != extremes[axis][side] {
+                return Ok(next[axis]);
             }
             point = next;
-            if is_blocked {
-                break;
+            if work > WALK_BUDGET {
+                // The steps are too short to follow. If they are shrinking, they end about this much further on.
+                let left = (point[axis] - origin).abs() * step / (first_step - step).max(0.0);
+                let (mut target, walls) = (point.clone(), self.view.walls().get(axis).copied());
+                target[axis] += 0.5 * outwards * left.min(outwards * (goal - point[axis])).max(0.0);
+                target[axis] = stop_at(walls.unwrap_or([Wall::Open; 2]), target[axis]);
+                return Ok(self.last_usable(&point, &target)[axis]);
             }
         }
         Ok(point[axis])
@@ -157,6 +164,12 @@ impl<M: Mdp> Scout<'_, '_, M> {
         offer_at(self.view, &x)?;
         if self.view.has_feasible_action(&x) { Ok(()) } else { Err(Error::no_feasible_action(&x)) }
     }
+}
+
+/// A step that a wall would turn back shows that the wall is within reach.
+fn stop_at(walls: [Wall; 2], y: f64) -> f64 {
+    let [low, high] = walls.map(Wall::position);
+    y.max(low.unwrap_or(f64::NEG_INFINITY)).min(high.unwrap_or(f64::INFINITY))
 }
 
 pub(super) fn at_point(point: &[f64]) -> Extremes {
@@ -188,7 +201,7 @@ pub(in crate::plan) fn widen<M: Mdp>(
     settings: &Settings,
 ) -> Result<Option<Solved<M::State>>> {
     let (mut widest, mut last_value, mut change) = (None, f64::NAN, f64::INFINITY);
-    for _ in 0..MOST_ROUNDS {
+    for _ in 0..MOST_WIDENINGS {
         let outlook = Outlook::new(mdp, widest.as_ref().unwrap_or(solved), start, settings)?;
         (change, last_value) = (((outlook.value - last_value) / outlook.value).abs(), outlook.value);
         let Some(nodes) = wider_nodes(mdp, &outlook, start)? else { return Ok(widest) };
@@ -245,8 +258,10 @@ pub(super) fn wider_nodes<M: Mdp>(
         let (face, end) = ([along.low(), along.high()][side], side * (along.count() - 1));
         let rounding = 256.0 * along.rounding();
         let gap = if along.is_discrete { 0.0 } else { along.gap(end as isize) };
-        let is_busy = nodes.marginal(&weights, axis)[end] > NEGLIGIBLE;
-        let margin = rounding.max(if is_busy { 1e-3 * gap } else { gap });
+        // Where steps are far shorter than the cells, the face itself holds next to nothing of the end cell's mass.
+        let end_cell = end.saturating_sub(side)..(end + 2 - side).min(along.count());
+        let is_busy = nodes.marginal(&weights, axis)[end_cell].iter().sum::<f64>() > NEGLIGIBLE;
+        let margin = if is_busy { rounding } else { rounding.max(gap) };
         if outwards * (reach[axis][side][axis] - face) <= margin {
             continue;
         }
@@ -261,7 +276,10 @@ pub(super) fn wider_nodes<M: Mdp>(
         let goal = face + outwards * (along.high() - along.low());
         let limit =
             if is_busy && !is_blocked { scout.walk(target, (axis, side), goal)? } else { target[axis] };
-        (axes[axis], is_wider) = (extended(&axes[axis], side, limit), true);
+        // A process that only creeps towards a limit is as good as there.
+        if outwards * (limit - face) > 1e-3 * gap {
+            (axes[axis], is_wider) = (extended(&axes[axis], side, limit), true);
+        }
     }
     is_wider.then(|| Nodes::new(axes)).transpose()
 }
@@ -300,10 +318,11 @@ fn frontier(nodes: &Nodes, weights: &[f64]) -> Vec<usize> {
     for (axis, side) in sides(nodes) {
         let indices = busy.iter().map(|&node| nodes.index(node, axis));
         let outermost = if side == 0 { indices.min() } else { indices.max() };
-        chosen.extend(some_of(
-            busy.iter().copied().filter(|&node| Some(nodes.index(node, axis)) == outermost).collect(),
-            8,
-        ));
+        let edge = busy.iter().copied().filter(|&node| Some(nodes.index(node, axis)) == outermost);
+        for node in some_of(edge.collect(), 8) {
+            let is_face = |&next: &usize| nodes.index(next, axis) == side * (nodes.shape[axis] - 1);
+            chosen.push(nodes.neighbour(node, axis, 2 * side as isize - 1).filter(is_face).unwrap_or(node));
+        }
     }
     chosen.sort_unstable();
     chosen.dedup();

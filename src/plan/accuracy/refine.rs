@@ -2,7 +2,7 @@
 
 use super::Outlook;
 use super::estimate::{Estimate, estimate};
-use super::reach::{Scout, UNSTABLE, at_point, solve_again, wider_nodes};
+use super::reach::{MOST_WIDENINGS, Scout, UNSTABLE, at_point, solve_again, wider_nodes};
 use super::regrid::{FEWEST_CELLS, refinements, regrid};
 use crate::model::walls::Wall;
 use crate::plan::assembly::Settings;
@@ -13,14 +13,17 @@ use crate::plan::view::View;
 use crate::point::{Coordinates, is_finite};
 use crate::{Axis, Error, GridQuantizer, Mdp, Point, Result, Task, linspace};
 
-/// The rounds of widening, and those of refining, after which the search gives up.
-const MOST_ROUNDS: usize = 48;
+/// The rounds of refining after which the search gives up.
+const MOST_REFINEMENTS: usize = 40;
 
 /// The search also gives up when this many refinements in a row fail to cut the error by a fifth.
 const MOST_STALLS: usize = 5;
 
 /// A value counts as at least this share of its gross cost.
 const LEAST_SHARE: f64 = 0.01;
+
+/// The most draws that one finite model may take from a kernel that can only sample.
+const MOST_DRAWS: f64 = 2e9;
 
 pub(in crate::plan) struct Refined<X> {
     pub quantizer: GridQuantizer<X>,
@@ -160,7 +163,7 @@ impl<M: Mdp<State: Point>> Search<'_, M> {
             Verdict::Refine(nodes) => (1, nodes),
         };
         self.rounds[kind] += 1;
-        if self.rounds[kind] > MOST_ROUNDS || self.stalls >= MOST_STALLS {
+        if self.rounds[kind] > [MOST_WIDENINGS, MOST_REFINEMENTS][kind] || self.stalls >= MOST_STALLS {
             return Err(self.missed([UNSTABLE, "finer grids have stopped reducing the error"][kind]));
         }
         let next = solve_again(self.mdp, &outlook, nodes, &self.settings)?;
@@ -232,7 +235,13 @@ impl<M: Mdp<State: Point>> Search<'_, M> {
                     .sum::<f64>()
             };
             for index in (0..marginal.len()).filter(|&index| marginal[index] > self.tolerance * total) {
-                if within(index, 1) < 0.7 * within(index, 4) || 3.0 * marginal[index] < within(index, 1) {
+                let is_peak =
+                    within(index, 1) >= 0.7 * within(index, 4) && 3.0 * marginal[index] >= within(index, 1);
+                // Truncation acts within one step of its wall, so that layer must be resolved too.
+                let truncates =
+                    |side: usize| along.walls[side] == Wall::Truncating([along.low(), along.high()][side]);
+                let is_layer = (index == 1 && truncates(0)) || (index + 2 == marginal.len() && truncates(1));
+                if !is_peak && !is_layer {
                     continue;
                 }
                 let on_peak = (0..nodes.count()).filter(|&node| nodes.index(node, axis) == index);
@@ -248,11 +257,16 @@ impl<M: Mdp<State: Point>> Search<'_, M> {
                     step[axis][1][axis] - step[axis][0][axis],
                     along.gap(index as isize).max(along.gap(index as isize - 1)),
                 );
-                // An atom at a wall stays a peak however fine the cells, so a diffusion's short step is no measure.
-                if spread > 1024.0 * along.rounding()
-                    && gap > spread
-                    && (self.mdp.time_step().is_none() || gap > 64.0 * spread)
-                {
+                // A diffusion spreads over many of its steps, so one step understates how wide a peak is.
+                let widest = spread
+                    * if is_layer {
+                        0.5
+                    } else if self.mdp.time_step().is_some() {
+                        64.0
+                    } else {
+                        1.0
+                    };
+                if spread > 1024.0 * along.rounding() && gap > widest {
                     peaks.push((axis, index));
                 }
             }
@@ -260,6 +274,3 @@ impl<M: Mdp<State: Point>> Search<'_, M> {
         Ok(peaks)
     }
 }
-
-/// The most draws that one finite model may take from a kernel that can only sample.
-const MOST_DRAWS: f64 = 2e9;
