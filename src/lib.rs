@@ -1,6 +1,54 @@
-//! Stochastic control with continuous states.
-
-#![allow(dead_code, unused_imports, unused_macros)]
+//! Stochastic control with continuous states: quantize the state, solve or learn the finite problem, and get a
+//! policy, its cost, and how wrong that cost can be.
+//!
+//! **Costs are minimised.** To maximise a reward, negate it.
+//!
+//! ```
+//! use quantized_mdp::prelude::*;
+//!
+//! // x′ = 0.7x + u + noise, at a cost that saturates.
+//! let kernel = AdditiveNoise::gaussian(|x: f64, u: f64| 0.7 * x + u, 0.5)?;
+//! let cost = |x: f64, u: f64| x * x / (1.0 + x * x) + 0.4 * u * u;
+//! let mdp = Problem::new(kernel, cost, [-0.5, 0.0, 0.5], Objective::Discounted(0.9))?;
+//!
+//! let plan = Planner::new(&mdp).solve_to_tolerance(&1.0, 1e-3)?;
+//! assert_eq!(plan.action(&1.0)?, -0.5);
+//! assert!((plan.value(&1.0)? - 2.42528).abs() <= plan.error_estimate(&1.0)?);
+//! # Ok::<(), quantized_mdp::Error>(())
+//! ```
+//!
+//! # Where to start
+//!
+//! | You have | Describe it with | Then use | Guide |
+//! |---|---|---|---|
+//! | A model | [`Problem`], and [`AdditiveNoise`], [`ShockDriven`] or [`FiniteOutcomes`] | [`Planner`] | [modelling](guide::modelling) |
+//! | A simulator | [`Problem`] and [`Simulator`] | [`Planner`], or [`Explorer`] with [`EmpiricalModel`] | [choosing](guide::choosing) |
+//! | A log | [`Transition`] | [`EmpiricalModel`] or [`QLearning`] | [learning](guide::learning) |
+//! | A controlled diffusion | [`Diffusion`], [`EulerMaruyama`], [`Problem::continuous_time`] | any of these | [diffusions](guide::diffusions) |
+//! | A finite MDP | [`FiniteMdp::builder`] | [`Solver`] | [solvers](guide::solvers) |
+//!
+//! To bring your own types, implement [`Kernel`], [`Mdp`], [`Quantizer`], [`Sde`] or [`Learner`].
+//!
+//! # How wrong is the answer?
+//!
+//! | Number | Kind | About |
+//! |---|---|---|
+//! | [`Certificate::interval`] | proved | the optimal cost of the continuous problem |
+//! | [`bounds`] | proved before solving, and loose | the same |
+//! | [`Plan::error_estimate`] | an estimate, with no constants to supply | the same |
+//! | [`MonteCarlo::evaluate`] | statistical, with a standard error | the true cost of a policy |
+//! | [`Solution::error_bound`] | proved | the finite model alone |
+//!
+//! # Features
+//!
+//! None is on by default. `serde` saves and loads results, and `csv` reads logs and writes tables, both in the
+//! module `io`. `plot` draws SVG pictures, in the module `plot`.
+//!
+//! # Sources
+//!
+//! - Biçer, Kara and Yüksel, "Quantizer Design for Finite Model Approximations, Model Learning, and Quantized
+//!   Q-Learning for MDPs with Unbounded Spaces".
+//! - Bayraktar and Kara, "Approximate Q-Learning for Controlled Diffusion Processes and its Near Optimality".
 
 mod error;
 mod memory;
@@ -26,20 +74,36 @@ pub mod plot;
 mod policy;
 mod quantize;
 
-pub use check::*;
+pub mod guide;
+
+#[doc(no_inline)]
+pub use bounds::{Certificate, Certifier, Interval, Regularity};
 pub use error::{Error, Result};
 pub use objective::Objective;
 pub use point::{Point, linspace};
 pub use progress::{Progress, Task};
 pub use random::Stream;
 pub use scalar_law::ScalarLaw;
-pub use {bounds::*, diffusion::*, finite::*, learn::*, model::*, plan::*, policy::*, quantize::*};
+#[allow(unused_imports)]
+pub use {check::*, diffusion::*, finite::*, learn::*, model::*, plan::*, policy::*, quantize::*};
+// Their types appear in this crate's interface, so use these copies to be sure of the same versions.
 pub use {nalgebra, rand, rand_distr, statrs};
 
 /// The names that most programs need.
 pub mod prelude {
-    pub use crate::{Objective, Progress, ScalarLaw, Stream, Task, linspace};
+    #[doc(no_inline)]
     pub use crate::{
-        bounds::*, diffusion::*, finite::*, learn::*, model::*, plan::*, policy::*, quantize::*,
+        ActionGrid, AdditiveNoise, Axis, Certificate, Certifier, ContinuousObjective, Diffusion,
+        EmpiricalModel, EulerMaruyama, Explorer, Fallback, FiniteMdp, FiniteOutcomes, GridQuantizer,
+        Interval, Kernel, Law, Learner, LinearQLearning, Manhattan, Mdp, MedianQuantizer,
+        MedianRepresentatives, Method, Metric, MonteCarlo, NearestBin, NearestQuantizer, Noise, Objective,
+        OverflowQuantizer, PerAxis, Plan, Planner, Policy, Problem, Progress, QLearning, QTable, Quantizer,
+        RandomPolicy, Regularity, ScalarLaw, Sde, ShockDriven, Simulator, Solution, Solver, StepSize, Stream,
+        Task, Transition, UniformQuantizer, UpdateRule, Wasserstein, Weighting, distortion,
+        learning_quantizer, learning_time_step, linspace,
     };
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

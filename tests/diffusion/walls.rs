@@ -1,6 +1,7 @@
 use std::f64::consts::{FRAC_2_PI, SQRT_2};
 
 use approx::assert_relative_eq;
+use quantized_mdp::Outcome;
 use quantized_mdp::prelude::*;
 
 use crate::{assert_mean, idle, scheme};

@@ -1,6 +1,7 @@
 use std::ops::ControlFlow;
 
 use quantized_mdp::Error;
+use quantized_mdp::SimulatedCost;
 use quantized_mdp::prelude::*;
 
 use crate::{idle, orbit, regulator};
