@@ -1,6 +1,8 @@
 //! The crate's one error type, and the checks that raise its commonest variants.
 
 use std::fmt::Debug;
+use std::io::ErrorKind;
+use std::path::PathBuf;
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -121,9 +123,38 @@ pub enum Error {
     /// The observer stopped the work before there was any result to keep.
     #[error("stopped on request while {task}, before there was a result to keep")]
     Stopped { task: &'static str },
+
+    /// The operating system could not read or write a file.
+    #[error("{}: {cause}", path.display())]
+    Io { path: PathBuf, kind: ErrorKind, cause: String },
+
+    /// A file is damaged or too new, or does not hold what was asked for; or a value cannot be put in one.
+    #[error("{}: {cause}", path.display())]
+    InvalidFile { path: PathBuf, cause: String },
+
+    /// A line of a CSV file is bad or ambiguous. Lines are numbered from 1, as in an editor.
+    #[error(
+        "{}, line {line}{}: {cause}",
+        path.display(),
+        column.as_ref().map_or(String::new(), |name| format!(", column {name:?}"))
+    )]
+    InvalidLine { path: PathBuf, line: u64, column: Option<String>, cause: String },
+
+    /// A learner took the first part of a log, and then the reading failed.
+    #[error("{cause}; the learner keeps the {learned} transitions before that")]
+    PartlyLearned { learned: u64, cause: Box<Error> },
 }
 
 impl Error {
+    /// A kernel sees one step at a time, so whoever runs a path says which step blew up.
+    #[cold]
+    pub(crate) fn in_step(self, step: usize) -> Self {
+        match self {
+            Self::BlewUp { state, length, .. } => Self::BlewUp { step, state, length },
+            other => other,
+        }
+    }
+
     #[cold]
     pub(crate) fn invalid_state(state: &impl Debug) -> Self {
         Self::InvalidState { state: format!("{state:?}") }

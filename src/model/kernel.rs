@@ -98,17 +98,6 @@ pub struct Outcome<X> {
     pub exit_cost: Option<f64>,
 }
 
-impl Error {
-    /// A kernel sees one step at a time, so whoever runs a path says which step blew up.
-    #[cold]
-    pub(crate) fn in_step(self, step: usize) -> Self {
-        match self {
-            Self::BlewUp { state, length, .. } => Self::BlewUp { step, state, length },
-            other => other,
-        }
-    }
-}
-
 impl<K: Kernel + ?Sized> Kernel for &K {
     type State = K::State;
     type Action = K::Action;

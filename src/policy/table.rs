@@ -103,6 +103,14 @@ impl<Q: Quantizer, U: Clone> QTable<Q, U> {
         Ok(self.actions[self.choose(stage, bin, is_feasible)?.1].clone())
     }
 
+    /// The action values at a stage, and the cost and index of the best action if there is one.
+    #[cfg(feature = "csv")]
+    pub(crate) fn entry(&self, stage: usize, bin: usize) -> (&[f64], Option<(f64, usize)>) {
+        let best = self.choose(stage, bin, |_| true).ok();
+        let row = self.row(stage * self.quantizer.bin_count() + bin);
+        (row, best.map(|(row, action)| (self.gain.unwrap_or(row[action]), action)))
+    }
+
     #[inline]
     fn row(&self, index: usize) -> &[f64] {
         &self.action_values[index * self.actions.len()..][..self.actions.len()]
