@@ -1,5 +1,8 @@
 //! The crate's one error type, and the checks that raise its commonest variants.
 
+#[cfg(feature = "serde")]
+pub(crate) mod record;
+
 use std::fmt::Debug;
 use std::io::ErrorKind;
 use std::path::PathBuf;

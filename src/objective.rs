@@ -55,3 +55,32 @@ impl Objective {
         Ok(self)
     }
 }
+
+#[cfg(feature = "serde")]
+mod record {
+    use serde::{Deserialize, Serialize};
+
+    use super::*;
+    use crate::error::record::recorded;
+
+    #[derive(Serialize, Deserialize)]
+    enum Record {
+        Discounted(f64),
+        Average,
+        FiniteHorizon { stages: usize, discount: f64 },
+    }
+
+    recorded! {
+        "Objective": Objective,
+        save |objective| match objective.validated()? {
+            Self::Discounted(discount) => Record::Discounted(discount),
+            Self::Average => Record::Average,
+            Self::FiniteHorizon { stages, discount } => Record::FiniteHorizon { stages, discount },
+        },
+        load |record: Record| Self::validated(match record {
+            Record::Discounted(discount) => Self::Discounted(discount),
+            Record::Average => Self::Average,
+            Record::FiniteHorizon { stages, discount } => Self::FiniteHorizon { stages, discount },
+        }),
+    }
+}

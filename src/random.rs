@@ -82,3 +82,29 @@ impl TryRng for Stream {
         self.generator.try_fill_bytes(bytes)
     }
 }
+
+#[cfg(feature = "serde")]
+mod record {
+    use serde::{Deserialize, Serialize};
+
+    use super::*;
+    use crate::error::record::recorded;
+    use crate::error::require;
+
+    /// A generator that is upgraded must still be saved as `{"s": [four words]}`.
+    #[derive(Serialize, Deserialize)]
+    struct Record {
+        xoshiro256pp: Xoshiro256PlusPlus,
+        mirrored: bool,
+    }
+
+    recorded! {
+        "Stream": Stream,
+        save |stream| Record { xoshiro256pp: stream.generator.clone(), mirrored: stream.sign < 0.0 },
+        load |record: Record| {
+            let mut probe = record.xoshiro256pp.clone();
+            require((0..4).any(|_| probe.next_u64() != 0), "the state of a generator", 0.0, "other than 0")?;
+            Ok(Self { generator: record.xoshiro256pp, sign: if record.mirrored { -1.0 } else { 1.0 } })
+        },
+    }
+}

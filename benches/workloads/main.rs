@@ -2,6 +2,8 @@
 
 mod certifying;
 mod designing;
+#[cfg(all(feature = "csv", feature = "serde"))]
+mod filing;
 mod learning;
 mod planning;
 mod simulating;
@@ -23,5 +25,7 @@ fn main() {
     simulating::benches(&mut criterion);
     designing::benches(&mut criterion);
     certifying::benches(&mut criterion);
+    #[cfg(all(feature = "csv", feature = "serde"))]
+    filing::benches(&mut criterion);
     criterion.final_summary();
 }

@@ -9,6 +9,8 @@ mod linear;
 mod model;
 pub(crate) mod operator;
 mod pace;
+#[cfg(feature = "serde")]
+mod record;
 mod restricted;
 mod solution;
 mod solver;

@@ -202,3 +202,101 @@ impl Level {
 pub(super) fn in_f64_range(value: f64) -> Result<f64> {
     if value.is_finite() { Ok(value) } else { Err(Error::Overflow { what: "an action value" }) }
 }
+
+#[cfg(feature = "serde")]
+pub(super) mod record {
+    use serde::{Deserialize, Serialize};
+
+    use super::*;
+    use crate::error::record::{finite_list, plausible_steps, value_list};
+    use crate::error::same_length;
+
+    /// The first five lists are by bin and action, and the next two by bin.
+    #[derive(Serialize, Deserialize)]
+    pub struct Record {
+        values: Vec<f64>,
+        visits: Vec<u64>,
+        sums: Vec<f64>,
+        weights: Vec<f64>,
+        counted: Vec<f64>,
+        arrivals: Vec<f64>,
+        time_lost: Vec<f64>,
+        origin: f64,
+        gain: f64,
+        share: f64,
+        has_ended: bool,
+        steps: f64,
+        cost_sum: f64,
+        ending_weight: f64,
+    }
+
+    impl Record {
+        pub fn check(&self, bins: usize, actions: usize) -> Result<()> {
+            let pairs = bins.saturating_mul(actions);
+            same_length("counts of visits", pairs, self.visits.len())?;
+            self.visits
+                .iter()
+                .try_fold(0, |total: u64, &visits| plausible_steps(total.saturating_add(visits)))?;
+            plausible_steps(self.steps as u64)?;
+            finite_list("action values", pairs, &self.values)?;
+            finite_list("sums of values", pairs, &self.sums)?;
+            finite_list("weights", pairs, &self.weights)?;
+            value_list("counted values", pairs, &self.counted)?;
+            finite_list("arrivals", bins, &self.arrivals)?;
+            finite_list("durations", bins, &self.time_lost)?;
+            let Self { origin, gain, share, steps, cost_sum, ending_weight, .. } = *self;
+            finite_list("the table's level", 6, &[origin, gain, share, steps, cost_sum, ending_weight])
+        }
+    }
+
+    impl ActionValues {
+        pub fn record(&self) -> Result<Record> {
+            let Level { origin, gain, share, has_ended, steps, cost_sum, ending_weight, .. } = self.level;
+            let column = |read: fn(&Entry) -> f64| self.entries.iter().map(read).collect();
+            let rows = self.counted.chunks_exact(self.counted.len() / self.arrivals.len());
+            let record = Record {
+                values: column(|entry| entry.value),
+                visits: self.entries.iter().map(|entry| entry.visits).collect(),
+                sums: column(|entry| entry.sum),
+                weights: column(|entry| entry.weight),
+                counted: rows.flat_map(|row| &row[..self.actions]).copied().collect(),
+                arrivals: self.arrivals.clone(),
+                time_lost: self.time_lost.clone(),
+                origin,
+                gain,
+                share,
+                has_ended,
+                steps,
+                cost_sum,
+                ending_weight,
+            };
+            record.check(self.arrivals.len(), self.actions).map(|()| record)
+        }
+
+        /// Fills an unused table from a record that was checked for its size.
+        pub fn restore(&mut self, record: Record) {
+            let Record { values, visits, sums, weights, origin, gain, share, has_ended, steps, .. } = record;
+            for (pair, entry) in self.entries.iter_mut().enumerate() {
+                *entry = Entry {
+                    value: values[pair],
+                    visits: visits[pair],
+                    sum: sums[pair],
+                    weight: weights[pair],
+                };
+            }
+            let (rows, width) =
+                (record.counted.chunks_exact(self.actions), self.counted.len() / self.arrivals.len());
+            for (padded, row) in self.counted.chunks_exact_mut(width).zip(rows.clone()) {
+                padded[..self.actions].copy_from_slice(row);
+            }
+            for (best, row) in self.best.iter_mut().zip(rows) {
+                *best = row.iter().copied().fold(f64::INFINITY, f64::min);
+            }
+            let tried_pairs = visits.iter().filter(|&&visits| visits > 0 && !self.is_plain).count() as u64;
+            let (cost_sum, ending_weight) = (record.cost_sum, record.ending_weight);
+            self.level =
+                Level { origin, gain, share, tried_pairs, has_ended, steps, cost_sum, ending_weight };
+            (self.arrivals, self.time_lost) = (record.arrivals, record.time_lost);
+        }
+    }
+}

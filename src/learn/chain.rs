@@ -231,3 +231,36 @@ fn checked_action<M: Mdp>(mdp: &M, x: &M::State, action: usize) -> Result<usize>
 pub(super) fn is_terminal<M: Mdp>(mdp: &M, x: &M::State) -> bool {
     mdp.absorption_cost(x).is_some() || mdp.exit_cost().is_some_and(|exit_cost| exit_cost(x).is_some())
 }
+
+#[cfg(feature = "serde")]
+mod record {
+    use serde::{Deserialize, Serialize};
+
+    use super::*;
+    use crate::error::record::plausible_steps;
+    use crate::error::record::recorded;
+
+    #[derive(Serialize, Deserialize)]
+    struct Record<X> {
+        /// A list of at most one, because a state may itself be saved as null.
+        state: Vec<X>,
+        stage: u64,
+        stream: Stream,
+        dice: Dice,
+    }
+
+    recorded! {
+        "Chain": Chain<X>,
+        save [X: Serialize] |chain| Record {
+            state: chain.state.iter().collect(),
+            stage: chain.stage,
+            stream: chain.rng.clone(),
+            dice: chain.dice.clone(),
+        },
+        load [X: Deserialize<'de>] |record: Record<X>| {
+            let Record { mut state, stage, stream, dice } = record;
+            in_range("a chain's state", state.len().saturating_sub(1), 1)?;
+            Ok(Self { state: state.pop(), stage: plausible_steps(stage)?, rng: stream, dice })
+        },
+    }
+}

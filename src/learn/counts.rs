@@ -32,14 +32,14 @@ impl Mean {
 }
 
 /// What followed one bin and action. The visits that have no successor ended the process.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 struct Row {
     cost: Mean,
     successors: Successors,
 }
 
 /// A row for each pair that has been tried.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub(super) struct Counts {
     bins: usize,
     /// By pair, one more than the position of its row; 0 if it has none. Pages of zeros take no memory.
@@ -164,6 +164,18 @@ impl Counts {
     }
 }
 
+/// Equal counts may be stored differently, as after a merge or a load.
+impl PartialEq for Counts {
+    fn eq(&self, other: &Self) -> bool {
+        let shape = |counts: &Self| (counts.bins, counts.row_numbers.len(), counts.memory_limit);
+        let agree = |pair| {
+            self.cost(pair) == other.cost(pair)
+                && (self.row(pair).is_none() || self.successors(pair) == other.successors(pair))
+        };
+        shape(self) == shape(other) && (0..self.row_numbers.len()).all(agree)
+    }
+}
+
 /// Counts samples for as long as their counters exist and have room, and says how many that was.
 #[inline(never)]
 fn count_in_place(
@@ -193,4 +205,79 @@ fn count_in_place(
         row.cost.excess += sample.cost - row.cost.first;
     }
     samples.len()
+}
+
+#[cfg(feature = "serde")]
+pub(super) mod record {
+    use super::*;
+    use crate::error::record::{finite_list, plausible_steps};
+    use crate::error::{in_range, require};
+
+    /// The number of terms, the first, and the sum of the others' excesses over it.
+    pub type MeanRecord = (u64, f64, f64);
+    /// An action, its cost, and each next bin with its count.
+    pub type RowRecord = (usize, MeanRecord, Vec<(usize, u64)>);
+
+    impl Mean {
+        pub fn record(self) -> Result<MeanRecord> {
+            let record = (self.count, self.first, self.excess);
+            Self::from_record(record).map(|_| record)
+        }
+
+        pub fn from_record((count, first, excess): MeanRecord) -> Result<Self> {
+            finite_list("a sum of costs", 2, &[first, excess])?;
+            Ok(Self { count: plausible_steps(count)?, first, excess })
+        }
+    }
+
+    impl Counts {
+        /// For each bin, the actions that were tried there.
+        pub fn record(&self) -> Result<Vec<Vec<RowRecord>>> {
+            let actions = self.row_numbers.len() / self.bins;
+            let of_bin = |bin: usize| {
+                let pairs = (bin * actions..).zip(0..actions).filter(|&(pair, _)| self.row(pair).is_some());
+                pairs
+                    .map(|(pair, action)| Ok((action, self.cost(pair).record()?, self.successors(pair))))
+                    .collect()
+            };
+            (0..self.bins).map(of_bin).collect()
+        }
+
+        /// Fills unused counts from a record with one entry for each bin.
+        pub fn restore(&mut self, record: Vec<Vec<RowRecord>>) -> Result<()> {
+            let (actions, mut steps) = (self.row_numbers.len() / self.bins, 0);
+            for (bin, rows) in record.into_iter().enumerate() {
+                for (action, cost, successors) in rows {
+                    let (pair, cost) =
+                        (bin * actions + in_range("action", action, actions)?, Mean::from_record(cost)?);
+                    if self.row(pair).is_some() {
+                        return Err(crate::Error::DuplicateRow { state: bin, action });
+                    }
+                    steps = plausible_steps(steps + cost.count)?;
+                    let moves = successors.iter().fold(0, |moves: u64, next| moves.saturating_add(next.1));
+                    let expected = "at least 1, and at least the sum of its successors' counts";
+                    require(cost.count >= moves.max(1), "the count of visits", cost.count as f64, expected)?;
+                    self.add(pair, cost, None);
+                    for (next, count) in successors {
+                        self.restore_count(pair, in_range("bin", next, self.bins)?, count);
+                    }
+                }
+            }
+            Ok(())
+        }
+
+        /// Keeps a count where learning would have, so that a loaded model takes no more memory than it did.
+        fn restore_count(&mut self, pair: usize, next: usize, mut count: u64) {
+            if let (Some(recent @ 0), Ok(small)) =
+                (self.recent.get_mut(pair * self.bins + next), count.try_into())
+            {
+                (*recent, count) = (small, 0);
+            }
+            while count > 0 {
+                let part = count.try_into().unwrap_or(u32::MAX);
+                self.add(pair, Mean::default(), Some((next as u32, part)));
+                count -= u64::from(part);
+            }
+        }
+    }
 }

@@ -53,3 +53,29 @@ pub(super) fn feasible_action<M: Mdp>(mdp: &M, x: M::State, seed: u64) -> Result
 pub(super) fn index_below(count: usize, bits: u64) -> usize {
     ((u128::from(bits) * count as u128) >> 64) as usize
 }
+
+#[cfg(feature = "serde")]
+mod record {
+    use serde::{Deserialize, Serialize};
+
+    use super::*;
+    use crate::error::record::recorded;
+    use crate::error::require;
+
+    #[derive(Serialize, Deserialize)]
+    struct Record {
+        stream: Stream,
+        fraction: u64,
+        digits_left: u32,
+    }
+
+    recorded! {
+        "Dice": Dice,
+        save |dice| Record { stream: dice.rng.clone(), fraction: dice.fraction, digits_left: dice.digits_left },
+        load |record: Record| {
+            let Record { stream, fraction, digits_left } = record;
+            require(digits_left <= 32, "the number of unused digits", digits_left.into(), "at most 32")?;
+            Ok(Self { rng: stream, fraction, digits_left })
+        },
+    }
+}

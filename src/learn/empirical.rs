@@ -177,3 +177,44 @@ tabular_learner!(EmpiricalModel.counts {
         Ok(())
     }
 });
+
+#[cfg(feature = "serde")]
+mod record {
+    use serde::{Deserialize, Serialize};
+
+    use super::*;
+    use crate::error::record::recorded;
+    use crate::error::same_length;
+    use crate::learn::counts::record::{MeanRecord, RowRecord};
+
+    #[derive(Serialize, Deserialize)]
+    struct Record<Q, A> {
+        quantizer: Q,
+        actions: A,
+        objective: Objective,
+        memory_limit: u64,
+        bins: Vec<Vec<RowRecord>>,
+        terminal_costs: Vec<MeanRecord>,
+    }
+
+    recorded! {
+        "EmpiricalModel": EmpiricalModel<Q, U>,
+        save [Q: Serialize, U: Serialize] |Self { layout, counts, terminal_costs }| Record {
+            quantizer: &layout.quantizer,
+            actions: &layout.actions,
+            objective: layout.objective,
+            memory_limit: counts.memory_limit,
+            bins: counts.record()?,
+            terminal_costs: terminal_costs.iter().map(|cost| cost.record()).collect::<Result<_>>()?,
+        },
+        load [Q: Quantizer<State: Debug> + Deserialize<'de>, U: Clone + Deserialize<'de>]
+        |record: Record<Q, Vec<U>>| {
+            let Record { quantizer, actions, objective, memory_limit, bins, terminal_costs } = record;
+            same_length("bins", quantizer.bin_count(), bins.len())?;
+            let mut model = Self::with_memory_limit(quantizer, &actions, objective, memory_limit)?;
+            same_length("terminal costs", model.terminal_costs.len(), terminal_costs.len())?;
+            model.terminal_costs = terminal_costs.into_iter().map(Mean::from_record).collect::<Result<_>>()?;
+            model.counts.restore(bins).map(|()| model)
+        },
+    }
+}

@@ -70,6 +70,11 @@ impl<X> ExplorerState<X> {
         Self { seed, chain_count, steps: 0, chains: Vec::new() }
     }
 
+    fn check_chain_count(&self) -> Result<f64> {
+        let chains = self.chain_count;
+        require((1..=MOST_CHAINS).contains(&chains), "the number of chains", chains as f64, "from 1 to 1024")
+    }
+
     /// The steps of the current round that belong to `chain`.
     fn turn(&self, chain: usize) -> Range<u64> {
         let sharers = if self.steps < ROUND { 1 } else { self.chain_count as u64 };
@@ -227,13 +232,8 @@ impl<'a, M: Mdp> Explorer<'a, M> {
         learner: &L,
     ) -> Result<()> {
         let Exploration { mdp, restart_every, .. } = &self.exploration;
-        let (chains, epsilon) = (self.state.chain_count, self.exploring_share);
-        require(
-            (1..=MOST_CHAINS).contains(&chains),
-            "the number of chains",
-            chains as f64,
-            "from 1 to 1024",
-        )?;
+        let epsilon = self.exploring_share;
+        self.state.check_chain_count()?;
         require(*restart_every > 0, "the length of an episode", 0.0, "at least 1")?;
         require((0.0..=1.0).contains(&epsilon), "epsilon", epsilon, "in [0, 1]")?;
         nonempty("actions", mdp.actions())?;
@@ -300,5 +300,38 @@ fn agree<T: Debug>(what: &'static str, ours: &[T], theirs: &[T]) -> Result<()> {
 impl<M: Mdp> Debug for Explorer<'_, M> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("Explorer").field("state", &self.state).finish_non_exhaustive()
+    }
+}
+
+#[cfg(feature = "serde")]
+mod record {
+    use serde::{Deserialize, Serialize};
+
+    use super::*;
+    use crate::error::record::plausible_steps;
+    use crate::error::record::recorded;
+
+    #[derive(Serialize, Deserialize)]
+    struct Record<C> {
+        seed: u64,
+        chain_count: usize,
+        steps: u64,
+        chains: C,
+    }
+
+    recorded! {
+        "ExplorerState": ExplorerState<X>,
+        save [X: Serialize] |state| {
+            state.check_chain_count()?;
+            Record { seed: state.seed, chain_count: state.chain_count, steps: state.steps, chains: &state.chains }
+        },
+        load [X: Deserialize<'de>] |record: Record<Vec<Chain<X>>>| {
+            let Record { seed, chain_count, steps, chains } = record;
+            if steps > 0 || !chains.is_empty() {
+                same_length("chains", chain_count, chains.len())?;
+            }
+            let state = Self { seed, chain_count, steps: plausible_steps(steps)?, chains };
+            state.check_chain_count().map(|_| state)
+        },
     }
 }

@@ -171,3 +171,42 @@ impl<Q: Quantizer, U: Clone + Sync> Policy<Q::State> for NearestBin<Q, U> {
         self.table.action_in(situation.stage, self.answering_bin(x)?, situation.is_feasible)
     }
 }
+
+#[cfg(feature = "serde")]
+mod record {
+    use serde::{Deserialize, Serialize};
+
+    use super::*;
+    use crate::error::record::recorded;
+    use crate::error::{in_range, same_length};
+
+    #[derive(Serialize, Deserialize)]
+    struct Record<T, N> {
+        table: T,
+        nearest: N,
+    }
+
+    recorded! {
+        "NearestBin": NearestBin<Q, U>,
+        save [Q: Serialize, U: Serialize] |policy| Record { table: &policy.table, nearest: &policy.nearest },
+        load [Q: Quantizer + Deserialize<'de>, U: Clone + Deserialize<'de>]
+        |record: Record<QTable<Q, U>, Vec<Option<u32>>>| {
+            let Record { table, nearest } = record;
+            let (bins, with_data) = (table.quantizer(), bins_with_data(&table)?);
+            same_length("nearest bins", bins.bin_count(), nearest.len())?;
+            for (bin, (&answer, own)) in nearest.iter().zip(&with_data).enumerate() {
+                let is_sound = match answer {
+                    Some(other) => {
+                        let has_data = with_data[in_range("bin", other as usize, nearest.len())?].is_some();
+                        has_data && own.is_none_or(|own| own == other)
+                    }
+                    None => own.is_none() && bins.overflow_bin() == Some(bin) && bins.grid().is_some(),
+                };
+                if !is_sound {
+                    return Err(Error::NoData { bin });
+                }
+            }
+            Ok(Self { table, nearest })
+        },
+    }
+}

@@ -1,5 +1,8 @@
 //! Q-learning with linear features, plain and coupled.
 
+#[cfg(feature = "serde")]
+mod record;
+
 use std::fmt::{self, Debug};
 use std::sync::Arc;
 
@@ -22,9 +25,10 @@ struct Basis<X, U, F> {
     feasible: Option<Condition<X, U>>,
 }
 
-/// Everything that learning changes.
+/// The weights and step sizes of a [`LinearQLearning`]: everything but its closures and actions. Another learner
+/// with the same ones can [`resume`](LinearQLearning::resume) from it.
 #[derive(Clone, Debug, PartialEq)]
-struct Weights {
+pub struct LinearState {
     fast: Vec<f64>,
     /// The weights of the coupled rule's targets; empty for the plain rule.
     slow: Vec<f64>,
@@ -59,7 +63,7 @@ struct Weights {
 #[derive(Clone)]
 pub struct LinearQLearning<X, U, F> {
     basis: Basis<X, U, F>,
-    weights: Weights,
+    weights: LinearState,
     /// Room for the features of a transition, so that no step allocates.
     scratch: Vec<f64>,
 }
@@ -80,7 +84,7 @@ impl<X: Clone + Debug, U: Clone + Debug, F: Fn(X, U, &mut [f64])> LinearQLearnin
                 remedy: "use `EmpiricalModel`",
             });
         };
-        let weights = Weights {
+        let weights = LinearState {
             fast: vec![0.0; dimension],
             slow: Vec::new(),
             discount,
@@ -126,6 +130,28 @@ impl<X: Clone + Debug, U: Clone + Debug, F: Fn(X, U, &mut [f64])> LinearQLearnin
     /// The weights θ.
     pub fn weights(&self) -> &[f64] {
         &self.weights.fast
+    }
+
+    /// All that another learner needs in order to carry on.
+    pub fn state(&self) -> &LinearState {
+        &self.weights
+    }
+
+    /// Carries on from another learner's [`state`](Self::state), with its step sizes.
+    ///
+    /// # Errors
+    /// If the number of features or the discount differs, or only one of the two learners is coupled.
+    pub fn resume(mut self, state: LinearState) -> Result<Self> {
+        let describe = |state: &LinearState| {
+            let rule = if state.slow.is_empty() { "plain" } else { "coupled" };
+            format!("{} {rule} weights at discount {:?}", state.fast.len(), state.discount)
+        };
+        let (first, second) = (describe(&self.weights), describe(&state));
+        if first != second {
+            return Err(Error::Mismatch { what: "the learner and the state to resume from", first, second });
+        }
+        self.weights = state;
+        Ok(self)
     }
 
     /// The least action value at `x`: an estimate, with no bound on its error.
@@ -176,7 +202,7 @@ impl<X: Clone + Debug, U: Clone + Debug, F: Fn(X, U, &mut [f64])> Basis<X, U, F>
     }
 }
 
-impl Weights {
+impl LinearState {
     /// Moves the weights for a transition with these `features`, whose action `value` should be `target`.
     #[inline(always)]
     fn update(&mut self, features: &[f64], cost: f64, value: f64, target: f64) -> Result<()> {
@@ -288,6 +314,14 @@ impl<X: Clone + Debug, U: Clone + Debug, F: Fn(X, U, &mut [f64])> CoupledQLearni
         linear.weights.slow = vec![0.0; linear.weights.fast.len()];
         linear.weights.slow_schedule = Some(Schedule::polynomial(0.9));
         Self(linear)
+    }
+
+    /// Carries on from the [`state`](LinearQLearning::state) of another's [`linear`](Self::linear) part.
+    ///
+    /// # Errors
+    /// As for [`LinearQLearning::resume`].
+    pub fn resume(self, state: LinearState) -> Result<Self> {
+        self.0.resume(state).map(Self)
     }
 
     /// The weights θ, with their values and their policy.

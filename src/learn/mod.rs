@@ -25,7 +25,7 @@ pub use empirical::EmpiricalModel;
 pub use explorer::{Explored, Explorer, ExplorerState};
 pub use fallback::{Fallback, NearestBin};
 pub use learner::{Learner, Transition};
-pub use linear::{CoupledQLearning, LinearQLearning};
+pub use linear::{CoupledQLearning, LinearQLearning, LinearState};
 pub use q_learning::{QLearning, UpdateRule};
 pub use resolution::{learning_quantizer, learning_time_step};
 pub use step_size::StepSize;

@@ -186,3 +186,74 @@ impl<Q: Quantizer<State: Debug>, U: Clone> QLearning<Q, U> {
 }
 
 tabular_learner!(QLearning.learning {});
+
+#[cfg(feature = "serde")]
+mod record {
+    use serde::{Deserialize, Serialize};
+
+    use super::*;
+    use crate::error::record::recorded;
+    use crate::learn::{action_values, speedy, variance_reduced};
+
+    #[derive(Serialize, Deserialize)]
+    struct Record<Q, A> {
+        quantizer: Q,
+        actions: A,
+        objective: Objective,
+        rule: RuleRecord,
+        table: action_values::record::Record,
+    }
+
+    #[derive(Serialize, Deserialize)]
+    enum RuleRecord {
+        Averaged(Schedule),
+        Plain(Schedule),
+        Speedy(speedy::record::Record),
+        VarianceReduced(variance_reduced::record::Record),
+    }
+
+    impl<Q: Quantizer<State: Debug>, U: Clone> QLearning<Q, U> {
+        fn from_record(
+            Record { quantizer, actions, objective, rule, table }: Record<Q, Vec<U>>,
+        ) -> Result<Self> {
+            // Once the record is known to be as large as the table, the table needs no limit of its own.
+            let bins = quantizer.bin_count();
+            table.check(bins, actions.len())?;
+            let fresh = Self::with_memory_limit(quantizer, &actions, objective, u64::MAX)?;
+            let pairs = fresh.layout.pair_count();
+            let (mut learner, rule) = match rule {
+                RuleRecord::Averaged(steps) => (fresh, Rule::Averaged(steps)),
+                RuleRecord::Plain(steps) => (fresh.with_rule(UpdateRule::ALGORITHM_1)?, Rule::Plain(steps)),
+                RuleRecord::Speedy(rounds) => (
+                    fresh.with_rule(UpdateRule::Speedy)?,
+                    Rule::Speedy(Speedy::from_record(rounds, bins, pairs)?),
+                ),
+                RuleRecord::VarianceReduced(epochs) => (
+                    fresh.with_rule(UpdateRule::VarianceReduced)?,
+                    Rule::VarianceReduced(VarianceReduced::from_record(epochs, bins)?),
+                ),
+            };
+            learner.learning.rule = rule;
+            learner.learning.values.restore(table);
+            Ok(learner)
+        }
+    }
+
+    recorded! {
+        "QLearning": QLearning<Q, U>,
+        save [Q: Serialize, U: Serialize] |Self { layout, learning }| Record {
+            quantizer: &layout.quantizer,
+            actions: &layout.actions,
+            objective: layout.objective,
+            rule: match &learning.rule {
+                Rule::Averaged(steps) => RuleRecord::Averaged(steps.clone()),
+                Rule::Plain(steps) => RuleRecord::Plain(steps.clone()),
+                Rule::Speedy(rounds) => RuleRecord::Speedy(rounds.record()),
+                Rule::VarianceReduced(epochs) => RuleRecord::VarianceReduced(epochs.record()),
+            },
+            table: learning.values.record()?,
+        },
+        load [Q: Quantizer<State: Debug> + Deserialize<'de>, U: Clone + Deserialize<'de>]
+        |record: Record<Q, Vec<U>>| Self::from_record(record),
+    }
+}

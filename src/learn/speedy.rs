@@ -96,3 +96,73 @@ impl Speedy {
         (self.pairs_seen, self.round_length) = (0, 0);
     }
 }
+
+#[cfg(feature = "serde")]
+pub(super) mod record {
+    use serde::{Deserialize, Serialize};
+
+    use super::*;
+    use crate::Result;
+    use crate::error::record::{finite_list, plausible_steps, value_list};
+    use crate::error::{finite, in_range};
+
+    #[derive(Serialize, Deserialize)]
+    pub struct Record {
+        changes: Vec<f64>,
+        tried_pairs: Vec<u32>,
+        left_bins: Vec<u32>,
+        previous_best: Vec<f64>,
+        gain_change: f64,
+        pairs_seen: usize,
+        round_length: usize,
+        is_warm: bool,
+    }
+
+    impl Speedy {
+        pub fn record(&self) -> Record {
+            let Self {
+                changes,
+                known,
+                known_bins,
+                previous_best,
+                gain_change,
+                pairs_seen,
+                round_length,
+                is_warm,
+            } = self.clone();
+            let (tried_pairs, left_bins) = (known, known_bins);
+            Record {
+                changes,
+                tried_pairs,
+                left_bins,
+                previous_best,
+                gain_change,
+                pairs_seen,
+                round_length,
+                is_warm,
+            }
+        }
+
+        pub fn from_record(record: Record, bins: usize, pairs: usize) -> Result<Self> {
+            let Record { changes, previous_best, gain_change, pairs_seen, round_length, is_warm, .. } =
+                record;
+            let (known, known_bins) = (record.tried_pairs, record.left_bins);
+            finite_list("changes of targets", pairs, &changes)?;
+            value_list("best values", bins, &previous_best)?;
+            known.iter().try_for_each(|&pair| in_range("pair", pair as usize, pairs).map(drop))?;
+            known_bins.iter().try_for_each(|&bin| in_range("bin", bin as usize, bins).map(drop))?;
+            finite("the change of the level", gain_change)?;
+            plausible_steps(pairs_seen.max(round_length) as u64)?;
+            Ok(Self {
+                changes,
+                known,
+                known_bins,
+                previous_best,
+                gain_change,
+                pairs_seen,
+                round_length,
+                is_warm,
+            })
+        }
+    }
+}

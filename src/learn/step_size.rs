@@ -26,9 +26,9 @@ const DIGITS: u32 = 7;
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Schedule {
     Reciprocal(Reciprocal),
-    /// The power of each leading group of digits, then of each power of two. `powf` would take several times as
-    /// long as all the rest of an update.
-    Power(Vec<f64>),
+    /// The exponent ω, and the power of each leading group of digits, then of each power of two. `powf` would
+    /// take several times as long as all the rest of an update.
+    Power(f64, Vec<f64>),
 }
 
 /// `1/(base + slope·n)`.
@@ -69,7 +69,7 @@ impl Schedule {
     pub fn polynomial(power: f64) -> Self {
         let leading = (0..1 << DIGITS).map(|digits| 1.0 + f64::from(digits) / f64::from(1 << DIGITS));
         let counts = leading.chain((0..64).map(|exponent| 2f64.powi(exponent)));
-        Self::Power(counts.map(|count| count.powf(-power)).collect())
+        Self::Power(power, counts.map(|count| count.powf(-power)).collect())
     }
 
     #[inline(always)]
@@ -82,7 +82,7 @@ impl Schedule {
     pub fn at(&self, count: u64) -> f64 {
         match self {
             Self::Reciprocal(steps) => steps.at(count),
-            Self::Power(powers) => {
+            Self::Power(_, powers) => {
                 let from_one =
                     (as_float(count).to_bits() - 1f64.to_bits()) >> (f64::MANTISSA_DIGITS - 1 - DIGITS);
                 let (exponent, leading) = (from_one as usize >> DIGITS, from_one as usize % (1 << DIGITS));
@@ -96,4 +96,35 @@ impl Schedule {
 #[inline(always)]
 fn as_float(count: u64) -> f64 {
     count as i64 as f64
+}
+
+#[cfg(feature = "serde")]
+mod record {
+    use serde::{Deserialize, Serialize};
+
+    use super::*;
+    use crate::error::record::recorded;
+
+    #[derive(Serialize, Deserialize)]
+    enum Record {
+        Reciprocal { base: f64, slope: f64 },
+        Power(f64),
+    }
+
+    recorded! {
+        "StepSize": Schedule,
+        save |schedule| match *schedule {
+            Self::Reciprocal(Reciprocal { base, slope }) => Record::Reciprocal { base, slope },
+            Self::Power(power, _) => Record::Power(power),
+        },
+        load |record: Record| match record {
+            Record::Reciprocal { base, slope } => {
+                require((0.0..=1.0).contains(&slope), "the rate of the step size", slope, "in [0, 1]")?;
+                let first = Reciprocal { base, slope }.at(1);
+                require(first > 0.0 && first <= 1.0 + f64::EPSILON, "the first step", first, "in (0, 1]")?;
+                Ok(Self::Reciprocal(Reciprocal { base, slope }))
+            }
+            Record::Power(power) => Self::new(StepSize::Polynomial(power)),
+        },
+    }
 }

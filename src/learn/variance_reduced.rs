@@ -57,3 +57,36 @@ impl Update for VarianceReduced {
         }
     }
 }
+
+#[cfg(feature = "serde")]
+pub(super) mod record {
+    use serde::{Deserialize, Serialize};
+
+    use super::*;
+    use crate::Result;
+    use crate::error::in_range;
+    use crate::error::record::{plausible_steps, value_list};
+
+    #[derive(Serialize, Deserialize)]
+    pub struct Record {
+        frozen_best: Vec<f64>,
+        half_epoch: u64,
+        steps_in_epoch: u64,
+    }
+
+    impl VarianceReduced {
+        pub fn record(&self) -> Record {
+            let Self { frozen_best, half_epoch, steps_in_epoch } = self.clone();
+            Record { frozen_best, half_epoch, steps_in_epoch }
+        }
+
+        pub fn from_record(
+            Record { frozen_best, half_epoch, steps_in_epoch }: Record,
+            bins: usize,
+        ) -> Result<Self> {
+            value_list("best values", bins, &frozen_best)?;
+            in_range("step", steps_in_epoch as usize, (2 * plausible_steps(half_epoch)?).max(1) as usize)?;
+            Ok(Self { frozen_best, half_epoch, steps_in_epoch })
+        }
+    }
+}

@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 use super::Law;
-use crate::{Error, Result, Stream};
+use crate::{Result, Stream};
 
 /// A controlled Markov transition: the law of the next state, given a state and an action.
 ///

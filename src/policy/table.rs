@@ -152,3 +152,41 @@ impl<Q: Quantizer, U: Clone + Sync> Policy<Q::State> for QTable<Q, U> {
         self.action_in(situation.stage, self.bin(x)?, situation.is_feasible)
     }
 }
+
+#[cfg(feature = "serde")]
+mod record {
+    use serde::{Deserialize, Serialize};
+
+    use super::*;
+    use crate::error::record::recorded;
+    use crate::error::{finite, require};
+
+    #[derive(Serialize, Deserialize)]
+    struct Record<Q, A, V> {
+        quantizer: Q,
+        actions: A,
+        objective: Objective,
+        action_values: V,
+        gain: Option<f64>,
+    }
+
+    recorded! {
+        "QTable": QTable<Q, U>,
+        save [Q: Serialize, U: Serialize] |table| Record {
+            quantizer: &table.quantizer,
+            actions: &table.actions,
+            objective: table.objective,
+            action_values: &table.action_values,
+            gain: table.gain,
+        },
+        load [Q: Quantizer + Deserialize<'de>, U: Clone + Deserialize<'de>] |record: Record<Q, Vec<U>, Vec<f64>>| {
+            let Record { quantizer, actions, objective, action_values, gain } = record;
+            if objective != Objective::Average {
+                gain.map_or(Ok(0.0), |gain| require(false, "the average cost", gain, "absent for this objective"))?;
+            } else if action_values.iter().any(|value| value.is_finite()) {
+                finite("the average cost", gain.unwrap_or(f64::NAN))?;
+            }
+            Self::new(quantizer, actions, objective, action_values, gain)
+        },
+    }
+}

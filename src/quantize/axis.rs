@@ -229,3 +229,75 @@ pub(super) fn increasing(name: &'static str, points: &[f64]) -> Result<()> {
 pub(super) fn edge_between(lower: f64, upper: f64) -> f64 {
     lower.midpoint(upper).max(lower.next_up())
 }
+
+#[cfg(feature = "serde")]
+mod record {
+    use serde::{Deserialize, Serialize};
+
+    use super::*;
+    use crate::error::record::recorded;
+
+    #[derive(Serialize, Deserialize)]
+    struct Record {
+        cells: Cells,
+        periodic: bool,
+        representatives: Option<Vec<f64>>,
+    }
+
+    #[derive(Serialize, Deserialize)]
+    enum Cells {
+        Even {
+            low: f64,
+            high: f64,
+            count: usize,
+        },
+        Edges(Vec<f64>),
+        /// The edges of a discrete axis, whose representatives may have been moved since they were laid.
+        Discrete(Vec<f64>),
+    }
+
+    impl Axis {
+        /// Whether this is what [`Axis::uniform`] makes, and no more.
+        pub(in crate::quantize) fn is_plain(&self) -> bool {
+            self.kind == Kind::Line && self.edges.is_none() && self.representatives.is_none()
+        }
+
+        fn discrete_between(edges: Vec<f64>) -> Result<Self> {
+            require(edges.len() >= 2, "the number of edges", edges.len() as f64, "at least 2")?;
+            let (low, high, cells) = (edges[0], edges[edges.len() - 1], edges.len() - 1);
+            // The last cell may be a single point.
+            increasing("an edge", &edges[..cells + usize::from(high != edges[cells - 1])])?;
+            Ok(Self { low, high, cells, edges: Some(edges), representatives: None, kind: Kind::Discrete })
+        }
+    }
+
+    recorded! {
+        "Axis": Axis,
+        save |axis| Record {
+            cells: match axis.edges.clone() {
+                None => Cells::Even { low: axis.low, high: axis.high, count: axis.cells },
+                Some(edges) if axis.is_discrete() => Cells::Discrete(edges),
+                Some(edges) => Cells::Edges(edges),
+            },
+            periodic: axis.is_periodic(),
+            representatives: axis.representatives.clone(),
+        },
+        load |record: Record| {
+            let axis = match record.cells {
+                Cells::Even { low, high, count } => Self::uniform(low, high, count)?,
+                Cells::Edges(edges) => Self::from_edges(edges)?,
+                Cells::Discrete(edges) => Self::discrete_between(edges)?,
+            };
+            let join = |axis: Self| if record.periodic { axis.periodic() } else { axis };
+            match record.representatives {
+                None if !axis.is_discrete() => Ok(join(axis)),
+                // The ends may have been joined before the representatives were chosen, or after.
+                points => {
+                    let points = points.unwrap_or_default();
+                    let joined_first = join(axis.clone()).with_representatives(points.clone());
+                    joined_first.or_else(|_| axis.with_representatives(points).map(join))
+                }
+            }
+        },
+    }
+}

@@ -138,3 +138,15 @@ impl<X: Point> Quantizer for GridQuantizer<X> {
         box_contains(&self.axes, x.coordinates())
     }
 }
+
+#[cfg(feature = "serde")]
+mod record {
+    use super::*;
+    use crate::error::record::recorded;
+
+    recorded! {
+        "GridQuantizer": GridQuantizer<X>,
+        save |grid| &grid.axes,
+        load [X: Point] |axes: Vec<Axis>| Self::new(axes),
+    }
+}

@@ -79,3 +79,25 @@ impl<X: Point> Metric<X> for Wasserstein {
         moves.sum()
     }
 }
+
+#[cfg(feature = "serde")]
+mod record {
+    use super::*;
+    use crate::error::positive;
+    use crate::error::record::recorded;
+
+    recorded! {
+        "Manhattan": Manhattan,
+        save |_| (),
+        load |_: ()| Ok(Self),
+    }
+
+    recorded! {
+        "Wasserstein": Wasserstein,
+        save |metric| &metric.gaps[..metric.gaps.len() - 1],
+        load |gaps: Vec<f64>| {
+            let gaps = gaps.into_iter().map(|gap| positive("the gap between hidden states", gap));
+            Ok(Self { gaps: gaps.chain([Ok(0.0)]).collect::<Result<_>>()? })
+        },
+    }
+}

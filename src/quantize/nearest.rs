@@ -146,3 +146,24 @@ impl<X: Clone + Debug + Send + Sync, D: Metric<X>> Quantizer for NearestQuantize
         self.points[bin].clone()
     }
 }
+
+#[cfg(feature = "serde")]
+mod record {
+    use serde::{Deserialize, Serialize};
+
+    use super::*;
+    use crate::error::record::recorded;
+
+    #[derive(Serialize, Deserialize)]
+    struct Record<P, D> {
+        points: P,
+        metric: D,
+    }
+
+    recorded! {
+        "NearestQuantizer": NearestQuantizer<X, D>,
+        save [X: Serialize, D: Serialize] |bins| Record { points: &bins.points, metric: &bins.metric },
+        load [X: Clone + Debug + Send + Sync + Deserialize<'de>, D: Metric<X> + Deserialize<'de>]
+        |record: Record<Vec<X>, D>| Self::new(record.points, record.metric),
+    }
+}

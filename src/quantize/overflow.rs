@@ -82,3 +82,31 @@ impl<Q: Quantizer<State: Clone + Send + Sync>> Quantizer for OverflowQuantizer<Q
         Some(self.bin_count() - 1)
     }
 }
+
+#[cfg(feature = "serde")]
+mod record {
+    use serde::{Deserialize, Serialize};
+
+    use super::*;
+    use crate::error::record::recorded;
+
+    #[derive(Serialize, Deserialize)]
+    struct Record<Q, X> {
+        inner: Q,
+        representative: X,
+    }
+
+    recorded! {
+        "OverflowQuantizer": OverflowQuantizer<Q>,
+        save [Q: Quantizer<State: Serialize> + Serialize]
+        |bins| {
+            bins.inner.bin(&bins.representative)?;
+            Record { inner: &bins.inner, representative: &bins.representative }
+        },
+        load [Q: Quantizer<State: Deserialize<'de>> + Deserialize<'de>]
+        |record: Record<Q, Q::State>| {
+            record.inner.bin(&record.representative)?;
+            Ok(Self { inner: record.inner, representative: record.representative })
+        },
+    }
+}

@@ -92,3 +92,22 @@ impl<X: Point> Quantizer for UniformQuantizer<X> {
         x.coordinates().iter().enumerate().all(|(axis, &x)| low[axis] <= x && x <= high[axis])
     }
 }
+
+#[cfg(feature = "serde")]
+mod record {
+    use super::*;
+    use crate::error::record::recorded;
+
+    recorded! {
+        "UniformQuantizer": UniformQuantizer<X>,
+        save [X: Point] |grid| grid.axes(),
+        load [X: Point] |axes: Vec<Axis>| match axes.iter().position(|axis| !axis.is_plain()) {
+            None => Self::from_even_axes(axes),
+            Some(axis) => Err(Error::Precondition {
+                result: "a uniform quantizer",
+                requirement: "equal cells with their midpoints",
+                found: format!("axis {axis} has others"),
+            }),
+        },
+    }
+}

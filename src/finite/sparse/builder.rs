@@ -54,7 +54,7 @@ impl FiniteMdpBuilder {
         successors: impl IntoIterator<Item = (usize, f64)>,
     ) -> Result<()> {
         self.read(state, action, successors)?;
-        self.store(state, action, cost, false)
+        self.store(state, action, cost, false, f64::EPSILON)
     }
 
     /// Like [`push`](Self::push), for a row that may sum to less than one.
@@ -82,7 +82,21 @@ impl FiniteMdpBuilder {
         successors: impl IntoIterator<Item = (usize, f64)>,
     ) -> Result<()> {
         self.read(state, action, successors)?;
-        self.store(state, action, cost, true)
+        self.store(state, action, cost, true, f64::EPSILON)
+    }
+
+    /// Takes back a row of a model that was built before. Dividing it by its sum again would change its last bits.
+    #[cfg(feature = "serde")]
+    pub(in crate::finite) fn restore(
+        &mut self,
+        (state, action): (usize, usize),
+        cost: f64,
+        successors: impl IntoIterator<Item = (usize, f64)>,
+        can_end: bool,
+    ) -> Result<()> {
+        self.can_end = can_end;
+        self.read(state, action, successors)?;
+        self.store(state, action, cost, can_end, 2.0 * f64::EPSILON)
     }
 
     /// Finishes the model.
@@ -132,7 +146,8 @@ impl FiniteMdpBuilder {
         Ok(())
     }
 
-    fn store(&mut self, state: usize, action: usize, cost: f64, may_end: bool) -> Result<()> {
+    /// A row whose sum is within `slack` of one is stored as it is.
+    fn store(&mut self, state: usize, action: usize, cost: f64, may_end: bool, slack: f64) -> Result<()> {
         let invalid = |what, value, expected| Err(Error::InvalidRow { state, action, what, value, expected });
         if !cost.is_finite() {
             return invalid("cost", cost, "finite; leave out an action that is not allowed");
@@ -147,7 +162,7 @@ impl FiniteMdpBuilder {
         }
         let bytes = self.rows.bytes() + 12 * self.entries.len() + size_of::<Pair>() * (self.pairs.len() + 1);
         memory::check("the finite model", &[bytes], self.memory_limit)?;
-        if !ends && (sum - 1.0).abs() > f64::EPSILON {
+        if !ends && (sum - 1.0).abs() > slack {
             self.entries.iter_mut().for_each(|entry| entry.1 /= sum);
         }
         if let (Some(first), Some(last)) = (self.entries.first(), self.entries.last()) {

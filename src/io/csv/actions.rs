@@ -135,17 +135,16 @@ impl Values {
 
 fn fit_of_number(number: &Printed, action: f64, scale: f64) -> Option<Fit> {
     let miss = (number.value - action).abs();
-    let noise = f64::from(f32::EPSILON) * number.value.abs() + 16.0 * f64::EPSILON * scale;
+    let noise = 16.0 * f64::EPSILON * scale;
+    // A number that was held in single precision also has the noise of that.
+    let is_single = (f64::from(number.value as f32) - number.value).abs() <= number.rounding;
+    let single_noise = if is_single { f64::from(f32::EPSILON) * number.value.abs() } else { 0.0 };
     let fit = match miss {
         0.0 => Fit::Exact,
-        _ if miss <= noise => Fit::Close,
+        _ if miss <= noise + single_noise => Fit::Close,
         _ if miss <= noise + number.rounding => Fit::Rounded,
         _ => return None,
     };
     // With a fixed number of decimals, 0.10 stands for 0.104 as well as for 0.1.
-    Some(if number.is_padded && miss <= 16.0 * f64::EPSILON * scale + number.rounding {
-        Fit::Exact
-    } else {
-        fit
-    })
+    Some(if number.is_padded && miss <= noise + number.rounding { Fit::Exact } else { fit })
 }

@@ -1,6 +1,7 @@
 //! States and actions as the cells of a row, and the words that cells hold.
 
 use nalgebra::SVector;
+use unicode_normalization::UnicodeNormalization;
 
 /// What one cell of a CSV file holds.
 #[derive(Clone, Debug, PartialEq)]
@@ -142,10 +143,17 @@ fn is_one_of(cell: &str, words: &[&str]) -> bool {
     words.iter().any(|word| word.eq_ignore_ascii_case(cell))
 }
 
-/// A name or a label without what people vary: letter case, spaces against underscores, and a leading apostrophe.
+/// Whether a row that begins with this cell may be a spreadsheet's row of totals.
+#[inline]
+pub(super) fn is_total(cell: &str) -> bool {
+    is_one_of(cell.trim_end_matches(':'), &["total", "totals", "grand total", "sum"])
+}
+
+/// A name or a label without what varies unseen or by habit: letter case, the coding of accents, spaces against
+/// underscores, and a leading apostrophe.
 pub(super) fn folded(text: &str) -> String {
     let words = text.trim_start_matches('\'').split(|letter: char| letter.is_whitespace() || letter == '_');
-    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ").to_lowercase()
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ").to_lowercase().nfc().collect()
 }
 
 /// A cell as a message shows it.

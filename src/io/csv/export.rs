@@ -105,29 +105,24 @@ impl CsvWriter {
         })
     }
 
-    /// One row for every action in every bin: `bin`, its representative, the action and `visits`. `table` is that
-    /// of the same learner, and supplies the bins and the actions.
+    /// One row for every action in every bin of a learner: `bin`, its representative, the action and `visits`.
     ///
     /// # Errors
-    /// As for [`table`](Self::table), and if the table has other numbers of bins or actions.
-    pub fn coverage<Q, U>(
+    /// As for [`table`](Self::table), and if the learner had other numbers of bins or actions.
+    pub fn coverage(
         &self,
         path: impl AsRef<Path>,
         coverage: &Coverage,
-        table: &QTable<Q, U>,
-    ) -> Result<()>
-    where
-        Q: Quantizer<State: ToCells>,
-        U: Clone + ToCells,
-    {
-        let bins = table.quantizer().bin_count();
-        let covered = (0..).take_while(|&bin| coverage.visits(bin).is_ok()).count();
-        same_length("bins in the table", covered, bins)?;
-        same_length("actions in the table", coverage.visits(0)?.len(), table.actions().len())?;
+        quantizer: &impl Quantizer<State: ToCells>,
+        actions: &[impl ToCells],
+    ) -> Result<()> {
+        let bins = (0..).take_while(|&bin| coverage.visits(bin).is_ok()).count();
+        same_length("bins", bins, quantizer.bin_count())?;
+        same_length("actions", coverage.visits(0)?.len(), actions.len())?;
         self.write(path.as_ref(), &["bin"], Some("visits"), |rows| {
             for bin in 0..bins {
-                let state = representative(table.quantizer(), bin);
-                for (action, &visits) in table.actions().iter().zip(coverage.visits(bin)?) {
+                let state = representative(quantizer, bin);
+                for (action, &visits) in actions.iter().zip(coverage.visits(bin)?) {
                     rows.push(&[bin], state.as_ref(), Some(action), Some(visits as f64))?;
                 }
             }

@@ -9,8 +9,8 @@ use super::records::{Fault, Source, trimmed};
 use crate::Result;
 use crate::io::disk::invalid;
 
-/// A lone column has no separator. The comma comes last, so that there it can be a decimal mark.
-const SEPARATORS: [u8; 4] = *b"\t;|,";
+/// The later wins a tie. So a lone column is not parted by commas, which there can be decimal marks.
+const SEPARATORS: [u8; 4] = *b",|;\t";
 /// The header must begin within this many bytes.
 const LONGEST_TITLE: u64 = 1 << 16;
 
@@ -49,7 +49,7 @@ impl Header {
     /// The first row in which all the `wanted` names appear.
     pub fn find(source: &Source<'_>, wanted: &[&str]) -> Result<Self> {
         let (mut best, mut fault) = (None::<Candidate>, None);
-        for separator in SEPARATORS.into_iter().rev() {
+        for separator in SEPARATORS {
             let mut records = source.records(0, separator)?;
             let is_open = |best: &Candidate, start| best.missing() > 0 || start <= best.start;
             while let start @ ..LONGEST_TITLE = records.offset()

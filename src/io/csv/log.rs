@@ -139,16 +139,20 @@ impl CsvLog {
         Self { decimal_mark: Some(mark), ..self }
     }
 
-    /// The state of every row, as samples to fit a quantizer to. Only the state's columns are read.
+    /// The state of every row, as samples to fit a quantizer to. The other columns need not be named; if they
+    /// are, they help to show the decimal mark.
     ///
     /// # Errors
     /// If there is not one column per coordinate, the file cannot be read or has no rows, a cell is bad or
     /// ambiguous, or the samples pass 8 GiB.
     pub fn samples<X: Point>(&self) -> Result<Vec<X>> {
         self.check_state::<X>()?;
-        let names: Vec<&str> = self.state.iter().map(String::as_str).collect();
+        let (names, numeric) = match self.lay_out() {
+            Ok((names, columns)) => (names, columns.action.start),
+            Err(_) => (self.state.iter().map(String::as_str).collect(), X::DIMENSION),
+        };
         let (mut samples, mut fits) = (Vec::new(), Ok(()));
-        Sheet::open(&self.path, &names, names.len(), self.decimal_mark)?.visit(|row| {
+        Sheet::open(&self.path, &names, numeric, self.decimal_mark)?.visit(|row| {
             samples.push(row.point(0)?);
             fits = memory::check("the samples", &[samples.len(), size_of::<X>()], memory::DEFAULT_LIMIT);
             Ok(if fits.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })

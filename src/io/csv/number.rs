@@ -39,7 +39,8 @@ impl DecimalMark {
         let is_ornament = |letter: char| letter.is_whitespace() || "$€£¥₹₺".contains(letter);
         let cell = cell.trim_matches(is_ornament);
         let in_brackets = cell.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
-        let negative = in_brackets.or_else(|| cell.strip_prefix(['-', '−', '–']));
+        let negative =
+            in_brackets.or_else(|| cell.strip_prefix(['-', '−', '–'])).or_else(|| cell.strip_suffix('-'));
         let digits = negative.or_else(|| cell.strip_prefix('+')).unwrap_or(cell).trim_matches(is_ornament);
         let (whole, rest) = digits.split_at(digits.find([self.symbol(), 'e', 'E']).unwrap_or(digits.len()));
 

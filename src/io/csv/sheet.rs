@@ -3,13 +3,13 @@
 use std::ops::{ControlFlow, Range};
 use std::path::Path;
 
+use super::cell::is_total;
 use super::header::Header;
 use super::number::{DecimalMark, Notation};
 use super::records::{Fault, Records, Source, trimmed};
 use crate::{Point, Result};
 
-/// The bytes of the file in a batch. The first is small, because the search for a decimal mark seldom needs more.
-const FIRST_BATCH: u64 = 1 << 12;
+/// The bytes of the file in a batch.
 const BATCH: u64 = 1 << 19;
 
 pub(super) struct Sheet<'a> {
@@ -42,28 +42,82 @@ impl<'a> Sheet<'a> {
 
     /// Shows `take` each row that is not blank. Meanwhile another thread cuts the next rows into cells.
     pub fn visit(&self, mut take: impl FnMut(&Row<'_>) -> Result<ControlFlow<()>, Fault>) -> Result<()> {
-        let mut records = self.source.records(self.header.end, self.header.separator)?;
+        let records = self.source.records(self.header.end, self.header.separator)?;
+        let mut cutter =
+            Cutter { records, header: &self.header, follows_header: false, totals: 0, holds_total: false };
         let (mut ready, mut filling) = (Batch::default(), Batch::default());
-        ready.fill(&mut records, &self.header, FIRST_BATCH);
-        let mut is_first = true;
+        cutter.fill(&mut ready);
         loop {
-            let flow = if ready.is_last || std::mem::take(&mut is_first) {
-                let flow = ready.show(self, &mut take);
-                if !ready.is_last && matches!(flow, Ok(ControlFlow::Continue(()))) {
-                    filling.fill(&mut records, &self.header, BATCH);
+            let flow = rayon::in_place_scope(|scope| {
+                if !ready.is_last {
+                    scope.spawn(|_| cutter.fill(&mut filling));
                 }
-                flow
-            } else {
-                rayon::in_place_scope(|scope| {
-                    scope.spawn(|_| filling.fill(&mut records, &self.header, BATCH));
-                    ready.show(self, &mut take)
-                })
-            };
+                ready.show(self, &mut take)
+            });
             if flow.map_err(|fault| self.source.locate(fault))?.is_break() || ready.is_last {
                 return Ok(());
             }
             std::mem::swap(&mut ready, &mut filling);
         }
+    }
+}
+
+/// Picks out the rows that hold data, and their chosen cells.
+struct Cutter<'a> {
+    records: Records<'a>,
+    header: &'a Header,
+    follows_header: bool,
+    /// The rows that began like a row of totals. One is taken for that only if it is the last, and the only one.
+    totals: u64,
+    holds_total: bool,
+}
+
+impl Cutter<'_> {
+    fn fill(&mut self, batch: &mut Batch) {
+        batch.text.clear();
+        batch.starts.splice(.., [0]);
+        batch.rows.clear();
+        let end = self.records.offset() + BATCH;
+        while !batch.is_last && (self.records.offset() < end || self.holds_total) {
+            match self.read_row(batch) {
+                Ok(has_more) => batch.is_last = !has_more,
+                Err(fault) => (batch.is_last, batch.fault) = (true, Some(fault)),
+            }
+        }
+        if self.holds_total {
+            batch.rows.pop();
+        }
+    }
+
+    fn read_row(&mut self, batch: &mut Batch) -> Result<bool, Fault> {
+        let (header, offset) = (self.header, self.records.offset());
+        let Some(record) = self.records.next()? else { return Ok(false) };
+        let first_filled =
+            |from: usize| (from..record.len()).map(|at| trimmed(&record[at])).find(|cell| !cell.is_empty());
+        let Some(first) = first_filled(0) else { return Ok(true) };
+        if header.is_repeated_by(record) {
+            self.follows_header = true;
+            return Ok(true);
+        }
+        if first_filled(header.names.len()).is_some() {
+            let (cells, names) = (record.len(), header.names.len());
+            let remedy = "put quotation marks around a cell that holds the separator, as a decimal comma may";
+            return Err(Fault::in_row(
+                offset,
+                format!("the row has {cells} cells, but the header {names}; {remedy}"),
+            ));
+        }
+        self.holds_total = is_total(first) && {
+            self.totals += 1;
+            self.totals == 1
+        };
+        for &column in &header.columns {
+            batch.text.push_str(record.get(column).map_or("", trimmed));
+            batch.text.push('\n');
+            batch.starts.push(batch.text.len());
+        }
+        batch.rows.push((offset, std::mem::take(&mut self.follows_header)));
+        Ok(true)
     }
 }
 
@@ -76,54 +130,12 @@ struct Batch {
     starts: Vec<usize>,
     /// Each row's place in the file, and whether the header came again just before it.
     rows: Vec<(u64, bool)>,
-    follows_header: bool,
     is_last: bool,
     /// What is wrong with the row after these.
     fault: Option<Fault>,
 }
 
 impl Batch {
-    fn fill(&mut self, records: &mut Records<'_>, header: &Header, bytes: u64) {
-        self.text.clear();
-        self.starts.splice(.., [0]);
-        self.rows.clear();
-        let end = records.offset() + bytes;
-        while !self.is_last && (records.offset() < end || self.follows_header) {
-            match self.read_row(records, header) {
-                Ok(has_more) => self.is_last = !has_more,
-                Err(fault) => (self.is_last, self.fault) = (true, Some(fault)),
-            }
-        }
-    }
-
-    fn read_row(&mut self, records: &mut Records<'_>, header: &Header) -> Result<bool, Fault> {
-        let offset = records.offset();
-        let Some(record) = records.next()? else { return Ok(false) };
-        let is_blank_from = |first: usize| (first..record.len()).all(|at| trimmed(&record[at]).is_empty());
-        if is_blank_from(0) {
-            return Ok(true);
-        }
-        if header.is_repeated_by(record) {
-            self.follows_header = true;
-            return Ok(true);
-        }
-        if !is_blank_from(header.names.len()) {
-            let (cells, names) = (record.len(), header.names.len());
-            let remedy = "put quotation marks around a cell that holds the separator, as a decimal comma may";
-            return Err(Fault::in_row(
-                offset,
-                format!("the row has {cells} cells, but the header {names}; {remedy}"),
-            ));
-        }
-        for &column in &header.columns {
-            self.text.push_str(record.get(column).map_or("", trimmed));
-            self.text.push('\n');
-            self.starts.push(self.text.len());
-        }
-        self.rows.push((offset, std::mem::take(&mut self.follows_header)));
-        Ok(true)
-    }
-
     fn show(
         &mut self,
         sheet: &Sheet<'_>,

@@ -154,3 +154,29 @@ impl<X: Point> Quantizer for MedianQuantizer<X> {
         }
     }
 }
+
+#[cfg(feature = "serde")]
+mod record {
+    use serde::{Deserialize, Serialize};
+
+    use super::*;
+    use crate::error::record::recorded;
+
+    #[derive(Serialize, Deserialize)]
+    enum Record {
+        Line(Axis),
+        Tree(tree::record::Record),
+    }
+
+    recorded! {
+        "MedianQuantizer": MedianQuantizer<X>,
+        save [X: Point] |bins| match &bins.0 {
+            Cells::Line(line) => Record::Line(line.axes()[0].clone()),
+            Cells::Tree(tree) => Record::Tree(tree.record()),
+        },
+        load [X: Point] |record: Record| Ok(Self(match record {
+            Record::Line(axis) => Cells::Line(GridQuantizer::new([axis])?),
+            Record::Tree(tree) => Cells::Tree(Tree::from_record(tree)?),
+        })),
+    }
+}

@@ -61,6 +61,10 @@ impl<X: Point, Q: Quantizer<State = X>> MedianRepresentatives<Q> {
                 representatives[bin] = median;
             }
         }
+        Self::from_representatives(inner, representatives)
+    }
+
+    fn from_representatives(inner: Q, representatives: Vec<X>) -> Result<Self> {
         let line = match inner.grid().filter(|grid| grid.is_cartesian).map(|grid| grid.axes()) {
             Some([axis]) => {
                 let levels = representatives[..axis.cell_count()].iter().map(|x| x.coordinates()[0]);
@@ -100,5 +104,40 @@ impl<X: Point, Q: Quantizer<State = X>> Quantizer for MedianRepresentatives<Q> {
 
     fn overflow_bin(&self) -> Option<usize> {
         self.inner.overflow_bin()
+    }
+}
+
+#[cfg(feature = "serde")]
+mod record {
+    use serde::{Deserialize, Serialize};
+
+    use super::*;
+    use crate::error::record::recorded;
+    use crate::error::{require, same_length};
+    use crate::point::checked;
+
+    #[derive(Serialize, Deserialize)]
+    struct Record<Q, C> {
+        inner: Q,
+        representatives: Vec<C>,
+    }
+
+    recorded! {
+        "MedianRepresentatives": MedianRepresentatives<Q>,
+        save [Q: Quantizer<State: Point> + Serialize] |bins| Record {
+            inner: &bins.inner,
+            representatives: bins.representatives.iter().map(Point::coordinates).collect(),
+        },
+        load [Q: Quantizer<State: Point> + Deserialize<'de>] |record: Record<Q, Vec<f64>>| {
+            let Record { inner, representatives } = record;
+            same_length("representatives", inner.bin_count(), representatives.len())?;
+            let points = representatives.iter().enumerate().map(|(bin, coordinates)| {
+                let x = checked(coordinates)?;
+                let is_at_home = inner.bin(&x)? == bin || inner.representative(bin).coordinates() == coordinates;
+                require(is_at_home, "a bin", bin as f64, "one that holds its representative").map(|_| x)
+            });
+            let points = points.collect::<Result<_>>()?;
+            Self::from_representatives(inner, points)
+        },
     }
 }

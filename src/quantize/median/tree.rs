@@ -123,3 +123,73 @@ fn best_split(law: &Marginal) -> Option<(f64, f64)> {
     let (least, lower, upper) = splits.min_by(|a, b| a.0.total_cmp(&b.0))?;
     Some((distortion(0, count, &mut 0) - least, edge_between(points[lower], points[upper])))
 }
+
+#[cfg(feature = "serde")]
+pub(super) mod record {
+    use serde::{Deserialize, Serialize};
+
+    use super::*;
+    use crate::error::{finite, in_range, require, same_length};
+    use crate::point::checked;
+
+    #[derive(Serialize, Deserialize)]
+    pub struct Record {
+        nodes: Vec<NodeRecord>,
+        representatives: Vec<Vec<f64>>,
+        low: Vec<f64>,
+        high: Vec<f64>,
+    }
+
+    #[derive(Serialize, Deserialize)]
+    enum NodeRecord {
+        Bin(u32),
+        Split { axis: u32, edge: f64, lower: usize },
+    }
+
+    impl<X: Point> Tree<X> {
+        pub fn record(&self) -> Record {
+            let nodes = self.nodes.iter().map(|&node| match node {
+                Node::Bin(bin) => NodeRecord::Bin(bin),
+                Node::Split { axis, edge, lower } => NodeRecord::Split { axis, edge, lower },
+            });
+            let list = |x: &X| x.coordinates().to_vec();
+            let [low, high] = self.corners.each_ref().map(list);
+            Record {
+                nodes: nodes.collect(),
+                representatives: self.representatives.iter().map(list).collect(),
+                low,
+                high,
+            }
+        }
+
+        pub fn from_record(record: Record) -> Result<Self> {
+            let representatives =
+                record.representatives.iter().map(|x| checked(x)).collect::<Result<Vec<X>>>()?;
+            let (bins, count) = (representatives.len(), record.nodes.len());
+            same_length("leaves of the tree", bins, count.div_ceil(2))?;
+            in_range("node", 0, count)?;
+            let node = |(index, node)| match node {
+                NodeRecord::Bin(bin) => in_range("bin", bin as usize, bins).map(|_| Node::Bin(bin)),
+                NodeRecord::Split { axis, edge, lower } => {
+                    in_range("axis", axis as usize, X::DIMENSION)?;
+                    // Every walk then ends.
+                    require(
+                        index < lower && lower < count - 1,
+                        "a node's child",
+                        lower as f64,
+                        "a later node",
+                    )?;
+                    Ok(Node::Split { axis, edge: finite("an edge", edge)?, lower })
+                }
+            };
+            let nodes = record.nodes.into_iter().enumerate().map(node).collect::<Result<_>>()?;
+            let tree =
+                Self { nodes, representatives, corners: [checked(&record.low)?, checked(&record.high)?] };
+            for (bin, x) in tree.representatives.iter().enumerate() {
+                let is_at_home = tree.bin(x) == bin && tree.covers(x);
+                require(is_at_home, "a bin", bin as f64, "one that holds its representative")?;
+            }
+            Ok(tree)
+        }
+    }
+}
