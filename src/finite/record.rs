@@ -13,7 +13,7 @@ use crate::{Error, Result, memory};
 const ROW_BYTES: usize = 64;
 const SUCCESSOR_BYTES: usize = 12;
 /// The states that the size of a model is judged by.
-const PROBES: usize = 256;
+const PROBES: usize = 32;
 
 #[derive(Serialize, Deserialize)]
 struct Record<R> {

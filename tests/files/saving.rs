@@ -8,7 +8,7 @@ use quantized_mdp::{CoupledQLearning, Error};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Scratch, assert_refused, regulator};
+use crate::{Scratch, assert_refused, regulator, step};
 
 fn reloaded<T: Serialize + DeserializeOwned>(value: &T) -> T {
     let file = Scratch::new();
@@ -99,6 +99,28 @@ fn every_q_learning_rule_resumes_to_the_same_bits() {
             QLearning::new(UniformQuantizer::new(-4.0, 4.0, 6).unwrap(), mdp.actions(), mdp.objective());
         let [whole, resumed] = interrupted(&mdp, learner.unwrap().with_rule(rule).unwrap());
         assert!(whole == resumed, "{rule:?}");
+    }
+}
+
+#[test]
+fn q_learning_resumes_under_average_cost_and_after_endings() {
+    let (mdp, bins) = (regulator(Objective::Average), UniformQuantizer::new(-2.0, 2.0, 5).unwrap());
+    let [whole, resumed] =
+        interrupted(&mdp, QLearning::new(bins.clone(), mdp.actions(), mdp.objective()).unwrap());
+    assert!(whole == resumed);
+
+    let mut learner = QLearning::new(bins, &[0], Objective::Discounted(0.9)).unwrap();
+    learner
+        .observe_all(&[step(0.0, 0, 1.0, Some(1.0)), step(1.0, 0, 0.3, None), step(0.0, 0, 2.0, Some(1.0))])
+        .unwrap();
+    assert_survives(learner);
+}
+
+#[test]
+fn a_plans_table_survives_under_every_objective() {
+    let bins = OverflowQuantizer::new(UniformQuantizer::new(-3.0, 3.0, 20).unwrap());
+    for objective in [Objective::Discounted(0.9), Objective::Average, Objective::horizon(3)] {
+        assert_survives(Planner::new(regulator(objective)).solve(&bins).unwrap().table().unwrap());
     }
 }
 
