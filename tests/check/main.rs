@@ -1,0 +1,4 @@
+//! The checkers pass what is right, and catch the slips that people make.
+
+mod kernels;
+mod quantizers;
