@@ -1,0 +1,144 @@
+//! What can be drawn, and its values and actions at chosen points.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt::Debug;
+
+use rayon::prelude::*;
+
+use super::scale::{Scale, extent};
+use crate::error::same_length;
+use crate::{Error, Grid, Mdp, Objective, Plan, QTable, Quantizer, Result};
+
+/// A [`Plan`] or a [`QTable`]: something with a value and an action at each state of a grid.
+///
+/// A finite horizon is drawn at its first stage, and an average cost by its relative values. Actions that print as
+/// numbers are drawn to scale, and any others by their `Debug` names. States that have no answer, because nothing is
+/// feasible or known there, are left blank.
+pub trait Subject: sealed::Answers {}
+
+impl<S: sealed::Answers> Subject for S {}
+
+mod sealed {
+    use super::{Debug, Grid, Objective, Result};
+
+    pub trait Answers: Sync {
+        type State;
+        type Action: Clone + Debug + Send + Sync;
+
+        fn grid(&self) -> Option<Grid<'_, Self::State>>;
+        fn actions(&self) -> &[Self::Action];
+        fn objective(&self) -> Objective;
+        /// The value at `x`, and the action unless the process has ended there.
+        fn answer(&self, x: &Self::State) -> Result<(f64, Option<Self::Action>)>;
+    }
+}
+
+impl<M: Mdp, Q: Quantizer<State = M::State>> sealed::Answers for Plan<M, Q> {
+    type State = M::State;
+    type Action = M::Action;
+
+    fn grid(&self) -> Option<Grid<'_, M::State>> {
+        self.quantizer().grid()
+    }
+
+    fn actions(&self) -> &[M::Action] {
+        self.model().actions()
+    }
+
+    fn objective(&self) -> Objective {
+        self.model().objective()
+    }
+
+    fn answer(&self, x: &M::State) -> Result<(f64, Option<M::Action>)> {
+        let model = self.model();
+        let has_ended = model.absorption_cost(x).or_else(|| model.exit_cost()?(x)).is_some();
+        Ok((self.relative_value(x)?, (!has_ended).then(|| self.action(x)).transpose()?))
+    }
+}
+
+impl<Q: Quantizer, U: Clone + Debug + Send + Sync> sealed::Answers for QTable<Q, U> {
+    type State = Q::State;
+    type Action = U;
+
+    fn grid(&self) -> Option<Grid<'_, Q::State>> {
+        self.quantizer().grid()
+    }
+
+    fn actions(&self) -> &[U] {
+        self.actions()
+    }
+
+    fn objective(&self) -> Objective {
+        self.objective()
+    }
+
+    fn answer(&self, x: &Q::State) -> Result<(f64, Option<U>)> {
+        let least = self.action_values(self.bin(x)?)?.iter().copied().fold(f64::INFINITY, f64::min);
+        Ok((least, Some(self.action(x)?)))
+    }
+}
+
+/// The subject's grid, if it has one with this many axes.
+pub(super) fn grid_of<S: Subject>(subject: &S, dimension: usize) -> Result<Grid<'_, S::State>> {
+    let grid = subject.grid().ok_or(Error::Unsupported {
+        method: "plotting",
+        case: "a quantizer that is no grid",
+        remedy: "plan or learn on a grid",
+    })?;
+    same_length("axes for this plot", dimension, grid.axes().len())?;
+    Ok(grid)
+}
+
+pub(super) fn value_label(subject: &impl Subject) -> &'static str {
+    if subject.objective() == Objective::Average { "relative value" } else { "value" }
+}
+
+/// The value and the action at each of some points, where there is one.
+pub(super) struct Survey {
+    pub values: Vec<Option<f64>>,
+    /// The action itself if it is a number, and otherwise its index in `names`.
+    pub actions: Vec<Option<f64>>,
+    /// The actions that are taken, in the model's order, unless they are numbers.
+    pub names: Option<Vec<String>>,
+}
+
+impl Survey {
+    pub fn new<S: Subject, const N: usize>(
+        subject: &S,
+        grid: &Grid<'_, S::State>,
+        points: &[[f64; N]],
+    ) -> Result<Self> {
+        let read = grid.coordinates.read;
+        let answer = |point: &[f64; N]| match subject.answer(&read(point)) {
+            Ok((value, action)) => Ok((Some(value), action.map(|action| format!("{action:?}")))),
+            Err(Error::NoData { .. } | Error::NoFeasibleAction { .. }) => Ok((None, None)),
+            Err(error) => Err(error),
+        };
+        let answers: Vec<Result<_>> = points.par_iter().map(answer).collect();
+        let (values, taken): (Vec<_>, Vec<Option<String>>) = answers.into_iter().collect::<Result<_>>()?;
+        if values.iter().all(Option::is_none) {
+            return Err(Error::Empty { what: "states with a value to draw" });
+        }
+
+        let mut names: Vec<String> = subject.actions().iter().map(|action| format!("{action:?}")).collect();
+        let as_number = |name: &String| name.parse().ok().filter(|number: &f64| number.is_finite());
+        if names.iter().all(|name| as_number(name).is_some()) {
+            let actions = taken.iter().map(|name| as_number(name.as_ref()?)).collect();
+            return Ok(Self { values, actions, names: None });
+        }
+        let mut unlisted: HashSet<&String> = taken.iter().flatten().collect();
+        names.retain(|name| unlisted.remove(name));
+        let indices: HashMap<&String, f64> =
+            names.iter().zip(0..).map(|(name, index)| (name, index.into())).collect();
+        let actions = taken.iter().map(|name| indices.get(name.as_ref()?).copied()).collect();
+        let names = names.iter().map(|name| name.trim_matches('"').to_owned()).collect();
+        Ok(Self { values, actions, names: Some(names) })
+    }
+
+    pub fn action_scale(&self, padding: f64) -> Scale {
+        match &self.names {
+            Some(names) => Scale::named(names),
+            None => Scale::linear(extent(self.actions.iter().flatten().copied()), padding),
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! The pictures show the right things in the right places. They are read back from their SVG.
+
+#![cfg(feature = "plot")]
+
+mod drawing;
+mod figures;
