@@ -34,7 +34,9 @@ pub(super) fn largest_difference(mut samples: [Vec<f64>; 2], rounding: f64) -> D
                 while behind < size && inward(follower, behind) <= threshold + rounding {
                     behind += 1;
                 }
-                if ahead <= behind {
+                // The χ² statistic bounds the evidence from above, and spares nearly all its logarithms.
+                let lead = ahead.saturating_sub(behind) as f64;
+                if lead * lead <= (largest.surprise + chances) * (ahead + behind) as f64 {
                     continue;
                 }
                 let surprise = evidence(ahead as f64, behind as f64) - chances;
