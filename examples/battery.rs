@@ -5,6 +5,7 @@
 
 mod progress;
 
+use quantized_mdp::Comparison;
 use quantized_mdp::prelude::*;
 use quantized_mdp::statrs::distribution::StudentsT;
 

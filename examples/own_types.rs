@@ -6,7 +6,7 @@
 
 use quantized_mdp::prelude::*;
 use quantized_mdp::statrs::distribution::Exp;
-use quantized_mdp::{Error, Result, check_kernel_by, check_quantizer};
+use quantized_mdp::{Error, Grid, Result, check_kernel_by, check_quantizer};
 
 #[derive(Clone, Copy, Debug)]
 struct Machine {

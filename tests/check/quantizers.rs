@@ -1,5 +1,5 @@
 use quantized_mdp::prelude::*;
-use quantized_mdp::{Error, Result, check_quantizer};
+use quantized_mdp::{Error, Grid, Result, check_quantizer};
 
 /// Declares a grid of 3 × 4 unit cells, and numbers states by a closure.
 struct Declared<F>(GridQuantizer<[f64; 2]>, F);
