@@ -195,7 +195,7 @@ impl Site<'_> {
 struct Spread {
     /// The distance between the 2% and 98% quantiles, which heavy tails leave alone.
     width: f64,
-    /// The larger of their magnitudes.
+    /// The largest magnitude, which sets the size of rounding.
     size: f64,
 }
 
@@ -204,6 +204,6 @@ impl Spread {
         let mut pooled = samples.concat();
         let ranks = [pooled.len() / 50, pooled.len() - 1 - pooled.len() / 50];
         let [low, high] = ranks.map(|rank| *pooled.select_nth_unstable_by(rank, f64::total_cmp).1);
-        Self { width: high - low, size: low.abs().max(high.abs()) }
+        Self { width: high - low, size: pooled.iter().fold(0.0, |size, x| x.abs().max(size)) }
     }
 }

@@ -68,7 +68,8 @@ pub fn value_and_policy<S: Subject>(
     let ends = band.iter().flat_map(|(_, interval)| [interval.low, interval.high]);
     let heights = survey.values.iter().flatten().copied().chain(ends).filter(|y| y.is_finite());
     let picture = Curves {
-        state_scale: Scale::linear([axis.low(), axis.high()], if axis.is_discrete() { 0.04 } else { 0.0 }),
+        state_scale: Scale::linear([axis.low(), axis.high()], if axis.is_discrete() { 0.04 } else { 0.0 })
+            .suited_to(&axis),
         value_scale: Scale::linear(extent(heights), 0.06),
         action_scale: survey.action_scale(0.12),
         axis,

@@ -101,7 +101,7 @@ impl Strips {
             };
             (edges[0], edges[last]) = (edges[0] - below, edges[last] + above);
         }
-        Self { scale: Scale::linear([edges[0], edges[last]], 0.0), edges, points }
+        Self { scale: Scale::linear([edges[0], edges[last]], 0.0).suited_to(axis), edges, points }
     }
 }
 

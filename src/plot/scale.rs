@@ -1,5 +1,7 @@
 //! Axes whose ticks stay short and distinct at any scale and centre.
 
+use crate::Axis;
+
 /// The most steps between the ticks of an axis.
 const MOST_STEPS: f64 = 7.0;
 const MOST_NAMES: usize = 10;
@@ -92,6 +94,15 @@ impl Scale {
         let ticks = ticks.step_by(names.len().div_ceil(MOST_NAMES).max(1)).collect();
         let high = names.len().max(1) as f64 - 0.5;
         Self { low: -0.5, high, is_logarithmic: false, ticks, offset: 0.0, power: 0 }
+    }
+
+    /// Drops the ticks between whole numbers, if `axis` takes only those.
+    pub fn suited_to(mut self, axis: &Axis) -> Self {
+        if axis.is_discrete() && (0..axis.cell_count()).all(|cell| axis.representative(cell).fract() == 0.0) {
+            self.ticks.retain(|tick| (tick.0 - tick.0.round()).abs() < 1e-6);
+            self.ticks.iter_mut().for_each(|tick| tick.1.truncate(tick.1.trim_end_matches(".0").len()));
+        }
+        self
     }
 
     /// How far along the axis `x` lies, from 0 to 1.

@@ -121,7 +121,10 @@ fn two_ways_to_round_one_formula_agree() -> Result<()> {
     let sampled = Simulator::new(|x: f64, u: f64, _: &mut Stream| 0.1 * x + 0.2 * x - u);
     let declared = AdditiveNoise::gaussian(|x: f64, u: f64| 0.3 * x - u, 0.0)?;
     assert_ne!(sampled.sample(&1.0, &0.3, &mut Stream::new(0))?, 0.0);
-    check_kernel(&Claims(sampled, declared), [(1.0, 0.3), (7.0, 0.0)])
+    check_kernel(&Claims(sampled, declared), [(1.0, 0.3), (7.0, 0.0)])?;
+
+    let jackpot = |prize: f64| FiniteOutcomes::new(move |x: f64, _: f64| [(x, 0.99), (prize, 0.01)]);
+    check_kernel(&Claims(jackpot(1e9), jackpot(1e9_f64.next_up())), [(0.0, 0.0)])
 }
 
 #[test]
