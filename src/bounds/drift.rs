@@ -45,7 +45,8 @@ impl Drift {
     }
 
     /// The geometric drift of `x′ = f(x, u) + w`, where `‖f(x, u)‖₁ ≤ gain·‖x‖₁ + reach` and w is Gaussian with
-    /// these standard deviations. A Lipschitz constant of f is a gain, with the largest `‖f(0, u)‖₁` as reach.
+    /// these standard deviations. Both norms are distances from the centre. A Lipschitz constant of f is a gain,
+    /// with the largest `‖f(centre, u) − centre‖₁` as reach.
     ///
     /// # Errors
     /// Unless the order is at least 1, the gain is in [0, 1), and the rest are at least 0.

@@ -1,5 +1,6 @@
 //! Planning and learning on the returned bins stay within the returned bound.
 
+use quantized_mdp::Error;
 use quantized_mdp::bounds::{BoundedDesign, Construction, Drift, ErrorBounds, Minorization};
 use quantized_mdp::prelude::*;
 
@@ -161,11 +162,65 @@ fn the_worst_policy_on_even_cells() {
     }
 }
 
-/// The cost is built so that the optimal relative value is `cos(ωx + φ)`, and the optimal level is 0.
+#[test]
+fn the_worst_policy_proves_nothing_that_it_does_not_cover() {
+    let bins = UniformQuantizer::new(-3.0, 3.0, 6).unwrap();
+    let plain = || {
+        let kernel = AdditiveNoise::gaussian(|x: f64, u: f64| 0.7 * x + u, 0.5).unwrap();
+        Problem::new(kernel, |_: f64, _: f64| 0.5, ACTIONS, LINEAR.objective).unwrap()
+    };
+    for mdp in [
+        plain().terminal_states(|x| (x > 1.0).then_some(100.0)),
+        plain().with_transition_cost(|_, _, next| next),
+        plain().feasible(|x, u| x * u <= 0.0),
+        plain().stop_when(|_, u| u > 0.0),
+    ] {
+        let result = LINEAR.bounds().by_worst_policy(&mdp, &bins, &Weighting::Point, &0.0, 2);
+        assert!(matches!(result, Err(Error::Unsupported { .. })), "{result:?}");
+    }
+
+    // The probabilities of cells under correlated noise come from a quadrature.
+    let bins = UniformQuantizer::new([-3.0; 2], [3.0; 2], [3; 2]).unwrap();
+    for covariance in [0.0, 0.1] {
+        let noise = [[0.4, covariance], [covariance, 0.4]];
+        let kernel = AdditiveNoise::correlated(|_: [f64; 2], _: f64| [0.0; 2], noise).unwrap();
+        let mdp = Problem::new(kernel, |_: [f64; 2], _: f64| 0.5, [0.0], LINEAR.objective).unwrap();
+        let worst = LINEAR.bounds().by_worst_policy(&mdp, &bins, &Weighting::Point, &[0.0; 2], 2).unwrap();
+        assert_eq!(worst.proved.is_some(), covariance == 0.0);
+    }
+}
+
+/// The discounted sum or the long-run mean of what `stage` pays, found by pushing the state's law along a mesh.
+/// `stage(x)` gives the payment, and the mean of the next state, which stays near `start`.
+fn total(stage: impl Fn(f64) -> (f64, f64), deviation: f64, discount: f64, start: f64) -> f64 {
+    let mesh = linspace(start - 3.0 - 4.0 * deviation, start + 3.0 + 4.0 * deviation, 150);
+    let row = |mean: f64| {
+        let densities = mesh.iter().map(|y| (-0.5 * ((y - mean) / deviation).powi(2)).exp());
+        let sum: f64 = densities.clone().sum();
+        densities.map(|density| density / sum).collect::<Vec<_>>()
+    };
+    let (payments, rows): (Vec<f64>, Vec<_>) =
+        mesh.iter().map(|&x| stage(x)).map(|(paid, mean)| (paid, row(mean))).unzip();
+    let (mut sum, mean) = stage(start);
+    let (mut law, mut paid) = (row(mean), 0.0);
+    for time in 1..50 {
+        paid = law.iter().zip(&payments).map(|(mass, payment)| mass * payment).sum();
+        sum += discount.powi(time) * paid;
+        let mut next = vec![0.0; mesh.len()];
+        for (mass, row) in law.iter().zip(&rows) {
+            next.iter_mut().zip(row).for_each(|(next, chance)| *next += mass * chance);
+        }
+        law = next;
+    }
+    if discount < 1.0 { sum } else { paid }
+}
+
+/// The cost is built so that the optimal relative value is `cos(ωx + φ)`, and the optimal level is 0. A policy's
+/// loss is then the total of the handicaps that it pays.
 #[test]
 fn random_models_with_exact_solutions() {
-    let mut closest: f64 = 0.0;
-    for seed in 0..120 {
+    let mut closest = [0.0_f64; 2];
+    for seed in 0..180 {
         let mut rng = Stream::new(seed);
         let [wave, deviation, frequency, phase, offset, centre, cells] = [(); 7].map(|()| rng.uniform());
         let (deviation, frequency, centre) = (0.3 + deviation, 0.2 + 2.0 * frequency, 100.0 * centre);
@@ -174,14 +229,17 @@ fn random_models_with_exact_solutions() {
         let damping = objective.discount() * (-0.5 * (frequency * deviation).powi(2)).exp();
         let step = |x: f64, u: f64| centre + wave * (x - centre).sin() + u;
         let relative = |x: f64| (frequency * (x - centre) + 6.0 * phase).cos();
-        let cost = |x: f64, u: f64| relative(x) - damping * relative(step(x, u)) + (u * x.sin()).max(0.0);
+        // On few cells, a steep handicap makes the loss large.
+        let (steepness, most_cells) = if seed < 120 { (1.0, 100.0) } else { (100.0, 10.0) };
+        let handicap = |x: f64, u: f64| steepness * (u * x.sin()).max(0.0);
+        let cost = |x: f64, u: f64| relative(x) - damping * relative(step(x, u)) + handicap(x, u);
         let mdp =
             Problem::new(AdditiveNoise::gaussian(step, deviation).unwrap(), cost, [-0.1, 0.1], objective)
                 .unwrap();
         let facts = Regularity::new()
-            .cost_lipschitz(frequency * (1.0 + damping * wave) + 0.1)
+            .cost_lipschitz(frequency * (1.0 + damping * wave) + 0.1 * steepness)
             .cost_at_least(-1.0 - damping)
-            .cost_at_most(1.1 + damping)
+            .cost_at_most(1.0 + damping + 0.1 * steepness)
             .dynamics_lipschitz(wave)
             .gaussian_noise(deviation)
             .centre(centre)
@@ -189,7 +247,7 @@ fn random_models_with_exact_solutions() {
             .minorization(Minorization::gaussian(-wave - 0.1, wave + 0.1, deviation).unwrap());
         let (bounds, start) = (ErrorBounds::new(&facts, objective).unwrap(), centre + 2.0 * offset - 1.0);
         let value = if objective == Objective::Average { 0.0 } else { relative(start) };
-        let cells = 2 + (100.0 * cells) as usize;
+        let cells = 2 + (most_cells * cells) as usize;
         for construction in [
             Construction::Radius(2.0),
             Construction::CentredOverflow,
@@ -198,12 +256,18 @@ fn random_models_with_exact_solutions() {
         ] {
             let design = bounds.design_with(construction, &start, cells).unwrap();
             let bins = design.quantizer().unwrap();
-            let error = (finite_value(&mdp, &bins, design.weighting(), start) - value).abs();
+            let table =
+                Planner::new(&mdp).weighting(design.weighting()).solve(&bins).unwrap().table().unwrap();
+            let error = (table.value(&start).unwrap() - value).abs();
+            let stage = |x: f64| table.action(&x).map(|u| (handicap(x, u), step(x, u))).unwrap();
+            let loss = total(stage, deviation, objective.discount(), start);
             for bound in [design.bound(), bounds.for_grid(&start, &bins).unwrap()] {
                 assert!(error <= bound.value_error(), "seed {seed}: {error} against {bound}");
-                closest = closest.max(error / bound.value_error());
+                assert!(loss <= bound.policy_loss(), "seed {seed}: a loss of {loss} against {bound}");
+                closest =
+                    [closest[0].max(error / bound.value_error()), closest[1].max(loss / bound.policy_loss())];
             }
         }
     }
-    assert!(closest > 0.2, "the bounds were never put to the test: {closest}");
+    assert!(closest.iter().all(|&ratio| ratio > 0.2), "the bounds were never put to the test: {closest:?}");
 }

@@ -3,6 +3,7 @@
 use super::{ErrorBounds, Exposure, MdpBound, RESULT, distance};
 use crate::bounds::bound::{Source, assume};
 use crate::bounds::grid::{distance_to_outside, plain_grid};
+use crate::model::NoiseForm;
 use crate::model::law::Form;
 use crate::point::between;
 use crate::{
@@ -16,7 +17,8 @@ use crate::{
 pub struct WorstCase {
     /// From the auxiliary problem's computed value. It is not proved, as that value has an error of its own.
     pub estimate: MdpBound,
-    /// With a bound on that error added. It needs a drift, and a kernel that declares additive noise.
+    /// With a bound on that error added. It needs a drift, and a kernel that declares additive noise with
+    /// independent coordinates and has no walls.
     pub proved: Option<MdpBound>,
 }
 
@@ -30,7 +32,8 @@ impl ErrorBounds {
     ///
     /// # Errors
     /// If there are fewer than two parts, the quantizer is not a grid of plain axes, the model's objective is not
-    /// the one of these bounds, or planning fails.
+    /// the one of these bounds, the process can end or has infeasible actions or transition costs, or planning
+    /// fails.
     pub fn by_worst_policy<X: Point, M: Mdp<State = X>>(
         &self,
         mdp: &M,
@@ -62,6 +65,7 @@ impl ErrorBounds {
 
         let (slope, span) = (self.lemma.slope(), self.lemma.span());
         let cap = if slope > 0.0 { span / slope } else { 0.0 };
+        refuse_uncovered(mdp, (0..quantizer.bin_count()).map(|bin| quantizer.representative(bin)))?;
         let weights = weighting.over(quantizer, 1)?;
         let points: Vec<_> = (0..quantizer.bin_count()).map(|bin| weights.points(bin)).collect();
         let loss = |x: &X, bin: usize| -> f64 {
@@ -88,9 +92,8 @@ impl ErrorBounds {
             Ok(bound)
         };
         let estimate = bound(worst, false)?;
-        let is_exact = mdp.law().is_some_and(|law| matches!(law.form, Form::Additive { .. }));
         let has_drift = self.facts.drift.is_some_and(|drift| drift.moment_root(self.objective, 0.0).is_ok());
-        if !is_exact || !has_drift {
+        if !has_exact_rows(mdp) || !has_drift {
             return Ok(WorstCase { estimate, proved: None });
         }
         // Lemma L1 for the auxiliary problem, whose reward is 1-Lipschitz within each fine cell.
@@ -107,6 +110,36 @@ impl ErrorBounds {
             (1.0 + later * self.lemma.kernel_lipschitz / 2.0) * radius + (cap + later) * outside.min(1.0);
         Ok(WorstCase { estimate, proved: Some(bound((worst + slack + residual).min(cap), true)?) })
     }
+}
+
+/// Lemma L1 is about a process that never ends, with the same actions at all `states`.
+fn refuse_uncovered<M: Mdp>(mdp: &M, mut states: impl Iterator<Item = M::State>) -> Result<()> {
+    let case = if mdp.exit_cost().is_some() || mdp.law().is_some_and(|law| law.wall_cost.is_some()) {
+        "terminal states"
+    } else if mdp.transition_cost().is_some() {
+        "a cost of the next state"
+    } else if states.any(|x| mdp.actions().iter().any(|u| !mdp.is_feasible(&x, u) || mdp.stops(&x, u))) {
+        "infeasible or stopping actions"
+    } else {
+        return Ok(());
+    };
+    Err(Error::Unsupported {
+        method: RESULT,
+        case,
+        remedy: "use Plan::error_estimate for an estimate of the error",
+    })
+}
+
+/// Whether the planner finds each bin's probability in closed form, and not by a quadrature of unknown error.
+fn has_exact_rows<X: Point>(mdp: &impl Mdp<State = X>) -> bool {
+    mdp.law().filter(|law| law.walls.is_empty()).is_some_and(|law| match law.form {
+        Form::Additive { noise: Some(NoiseForm::Gaussian(covariance)), .. } => covariance
+            .iter()
+            .enumerate()
+            .all(|(entry, &value)| entry % (X::DIMENSION + 1) == 0 || value == 0.0),
+        Form::Additive { noise, .. } => noise.is_some() || X::DIMENSION == 1,
+        _ => false,
+    })
 }
 
 fn subdivide(axis: &Axis, parts: usize) -> Result<Axis> {
