@@ -218,7 +218,8 @@ impl<C> Regularity<C> {
 
     /// A policy for the states outside the box, under which
     /// `E|x′ − centre|₂² ≤ contraction·|x − centre|₂² + offset` there. It must choose among the model's actions.
-    /// A certificate needs one for an unbounded cost, and for the average cost.
+    /// A certificate needs one for an unbounded cost, and for the average cost unless there is a
+    /// [`minorization`](Self::minorization).
     pub fn fallback<'a, X: Debug + Copy, U: Debug + PartialEq>(
         mut self,
         policy: impl Fn(X) -> U + Send + Sync + 'a,

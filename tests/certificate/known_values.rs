@@ -2,7 +2,8 @@
 
 use std::f64::consts::PI;
 
-use quantized_mdp::bounds::Certifier;
+use quantized_mdp::Error;
+use quantized_mdp::bounds::{Certifier, Minorization};
 use quantized_mdp::prelude::*;
 
 use crate::models::*;
@@ -78,10 +79,13 @@ fn a_minorized_chain_under_both_objectives() {
     for (objective, values) in [(Objective::Discounted(0.9), discounted), (Objective::Average, average)] {
         let kernel = AdditiveNoise::gaussian(|x: f64, u: f64| x.tanh() + u, 1.0).unwrap();
         let mdp = Problem::new(kernel, |x, u| saturating(x - 1.0, u), ACTIONS, objective).unwrap();
-        let facts = saturating_facts(1.0).fallback(|_| 0.0, 0.0, 2.0);
-        for cells in [10, 100, 1000] {
-            let certificate =
-                Certificate::new(&Planner::new(&mdp).solve(&grid(cells)).unwrap(), &facts).unwrap();
+        let fallback = saturating_facts(1.0).fallback(|_| 0.0, 0.0, 2.0);
+        let minorized = saturating_facts(1.0).minorization(Minorization::gaussian(-1.5, 1.5, 1.0).unwrap());
+        let certifiers = [Certifier::new(&fallback), Certifier::new(&minorized)];
+        for (cells, certifier) in
+            [10, 100, 1000].into_iter().flat_map(|n| certifiers.iter().map(move |c| (n, c)))
+        {
+            let certificate = certifier.certify(&Planner::new(&mdp).solve(&grid(cells)).unwrap()).unwrap();
             for (x, value) in values {
                 let interval = certificate.interval(&x).unwrap();
                 assert!(
@@ -94,6 +98,30 @@ fn a_minorized_chain_under_both_objectives() {
             }
         }
     }
+}
+
+/// Beyond 2 a step costs 1, and the next state has its mean at `trap`. The models agree on the box, and their average
+/// costs run up to the ceiling, so no proof can do without a fact about the way back.
+#[test]
+fn the_average_cost_depends_on_the_way_back() {
+    let facts =
+        Regularity::new().dynamics_lipschitz(0.0).cost_lipschitz(0.0).cost_at_least(0.0).cost_at_most(1.0);
+    let certify = |trap: f64, facts: &Regularity| {
+        let kernel = AdditiveNoise::gaussian(move |x: f64, _: f64| trap * f64::from(x > 2.0), 1.0).unwrap();
+        let mdp =
+            Problem::new(kernel, |x: f64, _: f64| f64::from(x > 2.0), [0.0], Objective::Average).unwrap();
+        let grid = UniformQuantizer::new(-8.0, 2.0, 50).unwrap();
+        Certifier::new(facts).certify_guess(&mdp, &grid, |_| Ok(0.0))?.interval(&0.0)
+    };
+    let minorized = |trap| facts.clone().minorization(Minorization::gaussian(0.0, trap, 1.0).unwrap());
+    let leaving = 0.022_750_131_948;
+    for (trap, returning) in [(0.0, 1.0 - leaving), (2.0, 0.5), (3.0, 0.158_655_253_931)] {
+        let (interval, value) = (certify(trap, &minorized(trap)).unwrap(), leaving / (leaving + returning));
+        assert!(interval.contains(value) && interval.high < 2.0 * value, "{value} against {interval}");
+    }
+    assert!(matches!(certify(50.0, &facts), Err(Error::MissingFact { .. })));
+    assert!(matches!(certify(3.01, &minorized(3.0)), Err(Error::Contradiction { fact: "minorization", .. })));
+    assert!(matches!(certify(6.0, &minorized(6.0)), Err(Error::Precondition { .. })));
 }
 
 #[test]

@@ -51,6 +51,30 @@ fn coarse_cells_are_diagnosed() {
     assert!(parts.from_cells > 10.0 * parts.from_box, "{parts:?}");
 }
 
+/// dX = −X·dt + 0.8·dB in steps of 0.001, whose drift is far shorter than a cell.
+#[test]
+fn cells_too_wide_for_a_short_step_are_refused_or_refined() {
+    let (step, gain, variance) = (0.001, 0.999, 0.000_64_f64);
+    let facts = Regularity::new()
+        .dynamics_slopes(|_, _, _, _| (gain, gain))
+        .cost_slopes(|low: f64, high: f64, _| (2.0 * step * low, 2.0 * step * high))
+        .cost_outside_at_least(15.0 * step)
+        .fallback(|_| 0.0, gain * gain, variance)
+        .fallback_cost_at_most(0.0, step);
+    let plan = |objective| {
+        let kernel = AdditiveNoise::gaussian(move |x: f64, _: f64| gain * x, variance.sqrt()).unwrap();
+        let mdp = Problem::new(kernel, move |x: f64, _: f64| step * x * x, [0.0], objective).unwrap();
+        Planner::new(mdp).solve(&UniformQuantizer::new(-4.0, 4.0, 400).unwrap()).unwrap()
+    };
+    for objective in [Objective::Discounted(0.9995), Objective::Average] {
+        let error = Certificate::new(&plan(objective), &facts).unwrap_err();
+        assert!(matches!(error, Error::NotConverged { .. }) && error.to_string().contains("more cells"));
+    }
+    let value = step * variance / (1.0 - gain * gain);
+    let refined = Certifier::new(&facts).refine(&plan(Objective::Average), &1.0, 0.01 * value).unwrap();
+    assert_brackets(refined.interval(&1.0).unwrap(), value, 0.0, 0.01);
+}
+
 #[test]
 fn a_target_out_of_reach_is_an_error_that_says_why() {
     let result = Certifier::new(&LINEAR.slopes()).max_cells(200).refine(&LINEAR.plan(50), &1.0, 1e-9);

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use super::Certificate;
 use super::advantage::Enclosure;
 use super::index::MAX_AXES;
+use super::iteration::Ending;
 use super::model::{Gaussian, METHOD, REMEDY, uncovered};
 use super::proof::prove;
 use super::setting::Setting;
@@ -84,6 +85,15 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
         M: Mdp<State = X, Action = U>,
         Q: Quantizer<State = X> + Clone,
     {
+        self.attempt(plan)?.settled()
+    }
+
+    /// A certificate of the plan, whether or not its sweeps settled.
+    pub(super) fn attempt<M, Q>(&self, plan: &Plan<M, Q>) -> Result<Certificate<'a, X, U>>
+    where
+        M: Mdp<State = X, Action = U>,
+        Q: Quantizer<State = X> + Clone,
+    {
         self.certify_vertices(plan.model(), plan.quantizer(), |axes, count| {
             // The default model's states are the vertices, so its solution needs no look-ahead.
             let values = plan.solution().relative_values();
@@ -105,7 +115,7 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
         grid: &impl Quantizer<State = X>,
         guess: impl Fn(&X) -> Result<f64> + Sync,
     ) -> Result<Certificate<'a, X, U>> {
-        self.certify_vertices(mdp, grid, |axes, count| at_vertices(axes, count, guess))
+        self.certify_vertices(mdp, grid, |axes, count| at_vertices(axes, count, guess))?.settled()
     }
 
     fn certify_vertices(
@@ -156,7 +166,7 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
         };
         let proof = prove(&setting, values, &self.observer)?;
         Ok(Certificate {
-            stopped: proof.was_stopped(),
+            stopped: *proof.ending() == Ending::Stopped,
             proof,
             axes: axes.to_vec(),
             actions: mdp.actions().to_vec(),

@@ -21,28 +21,46 @@ pub(super) struct Margins {
     pub policy: Vec<u32>,
 }
 
-/// The two ends, low then high, and whether the observer cut them short.
+/// Why the sweeps ended. The margins are true in every case.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Ending {
+    Settled,
+    Stopped,
+    /// They ran out, or stalled far from their limit.
+    Unsettled(Error),
+}
+
+/// The two ends, low then high.
 pub(super) fn iterate<const D: usize>(
     operator: &Operator<D>,
     beyond: Beyond,
     observer: &Observer,
-) -> Result<([Margins; 2], bool)> {
+) -> Result<([Margins; 2], Ending)> {
     let unit = quantile(operator.step_widths.clone(), 0.25).max(f64::MIN_POSITIVE);
     let [mut low, mut high] = [End::Low, End::High].map(|end| Iteration::new(operator, end, beyond, unit));
-    let mut stopped = false;
-    for sweeps in 1..=MOST_SWEEPS {
+    let (mut sweeps, mut stopped) = (0, false);
+    while sweeps < MOST_SWEEPS && !stopped {
+        sweeps += 1;
         if rayon::join(|| low.advance(), || high.advance()) == (true, true) {
             break;
         }
         stopped = observer.should_stop(Task::Solving, sweeps, None, None);
-        if stopped {
-            break;
-        }
     }
-    if low.best_score.is_finite() && high.best_score.is_finite() {
-        return Ok(([low.best, high.best], stopped));
+    if !(low.best_score.is_finite() && high.best_score.is_finite()) {
+        return Err(Error::Overflow { what: "the certificate" });
     }
-    Err(Error::Overflow { what: "the certificate" })
+    let ending = match [&low, &high].into_iter().find(|end| end.is_unsettled()) {
+        _ if stopped => Ending::Stopped,
+        None => Ending::Settled,
+        Some(end) => Ending::Unsettled(Error::NotConverged {
+            sweeps: sweeps as usize,
+            bound: end.closest.0 * unit,
+            tolerance: TOLERANCE * unit,
+            remedy: "a certificate needs cells narrower than one step's drift; use more cells, \
+                     Certifier::refine, or a longer time step",
+        }),
+    };
+    Ok(([low.best, high.best], ending))
 }
 
 struct Iteration<'a, const D: usize> {
@@ -79,6 +97,11 @@ impl<'a, const D: usize> Iteration<'a, D> {
         }
     }
 
+    /// A stall does no harm once a sweep changes the margins by less than one step's width.
+    fn is_unsettled(&self) -> bool {
+        !self.finished || (self.sweeps_since_closest >= PATIENCE && self.closest.0 > 1.0)
+    }
+
     /// Makes a sweep, unless it has finished, and says whether it has.
     fn advance(&mut self) -> bool {
         if self.finished {
@@ -106,9 +129,11 @@ impl<'a, const D: usize> Iteration<'a, D> {
             (self.closest, self.sweeps_since_closest) = ((residual, image.clone()), 0);
         }
         self.finished = residual <= TOLERANCE + rounding / self.unit || self.sweeps_since_closest >= PATIENCE;
-        // Acceleration can wander on a map with kinks. A plain sweep from the closest point cannot.
-        if self.sweeps_since_closest % (PATIENCE / 4) == PATIENCE / 4 - 1 || !mean_change.is_finite() {
+        // Acceleration can wander on a map with kinks. Plain sweeps from the closest point cannot.
+        if self.sweeps_since_closest == PATIENCE / 4 || !mean_change.is_finite() {
             (self.margins, self.accelerator) = (self.closest.1.clone(), Anderson::default());
+        } else if self.sweeps_since_closest > PATIENCE / 4 {
+            self.margins = image;
         } else {
             self.margins = self.accelerator.propose(image, changes);
         }

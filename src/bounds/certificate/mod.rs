@@ -20,6 +20,7 @@ use std::fmt::{self, Debug};
 use std::sync::Arc;
 
 pub use certifier::Certifier;
+use iteration::Ending;
 use proof::Proof;
 
 use super::regularity::Fallback;
@@ -90,7 +91,7 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certificate<'a, X, U> {
     ///
     /// # Errors
     /// If the proof does not cover the model or the grid, a fact is missing, or a value of the model contradicts
-    /// a fact.
+    /// a fact; and [`Error::NotConverged`] if the cells are too wide for how little one step moves the state.
     pub fn new<M, Q, C>(plan: &Plan<M, Q>, facts: &Regularity<C>) -> Result<Self>
     where
         M: Mdp<State = X, Action = U>,
@@ -135,6 +136,13 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certificate<'a, X, U> {
     /// Whether the observer stopped the work. The interval is then wider, and just as true.
     pub fn was_stopped(&self) -> bool {
         self.stopped
+    }
+
+    fn settled(self) -> Result<Self> {
+        match self.proof.ending() {
+            Ending::Unsettled(error) => Err(error.clone()),
+            _ => Ok(self),
+        }
     }
 
     fn covers(&self, x: &X) -> Result<bool> {

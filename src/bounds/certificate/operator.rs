@@ -193,7 +193,7 @@ impl Ceiling {
     /// The least constant term for which this ceiling holds, given the margin on each cell of the box.
     fn least_height(&self, discount: f64, level: f64, inner: &[Cell], margin: impl Fn(usize) -> f64) -> f64 {
         let needed = |cell: &Cell| cell.values[1] + margin(cell.nearest) - self.curvature * cell.squares[0];
-        let inside = extremes(inner.iter().map(needed))[1];
+        let inside = extremes(inner.iter().map(needed))[1] + self.clearance;
         if discount < 1.0 { larger(inside, (self.rate - level) / (1.0 - discount)) } else { inside }
     }
 }

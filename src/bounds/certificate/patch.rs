@@ -4,11 +4,8 @@ use std::array::from_fn;
 
 use super::index::{MAX_AXES, corners, extremes, indices, interpolate, larger, ravel, smaller, strides};
 use super::model::{COST, METHOD, Outputs, Ranges, UNBOUNDED};
-use super::setting::{Candidate, ROUNDING, Setting, exceeds};
+use super::setting::{Candidate, ROUNDING, STATED_ROUNDING, Setting, exceeds};
 use crate::{Error, Result};
-
-/// The share by which a stated slope or range may fall short, for the rounding in the user's own arithmetic.
-const STATED_ROUNDING: f64 = 1e-7;
 
 /// A cell cut into equal parts along every axis, with the model's outputs at their vertices.
 pub(super) struct Patch<'a, const D: usize> {

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use super::Interval;
 use super::advantage::Advantages;
 use super::index::{interpolate, ravel};
-use super::iteration::{Margins, iterate};
+use super::iteration::{Ending, Margins, iterate};
 use super::model::uncovered;
 use super::operator::{Beyond, Operator, outside_floor};
 use super::outside::{Ceiling, probe};
@@ -30,7 +30,7 @@ pub(super) trait Proof: Debug + Send + Sync {
     /// The width that one step adds, on each cell.
     fn step_widths(&self) -> &[f64];
 
-    fn was_stopped(&self) -> bool;
+    fn ending(&self) -> &Ending;
 }
 
 /// Proves an interval from the candidate's `values` at the vertices of the grid.
@@ -52,7 +52,7 @@ struct Proved<const D: usize> {
     ends_from_cells: OnceLock<Result<[Margins; 2]>>,
     /// What the floor and the ceiling of the cost imply by themselves.
     trivial: [f64; 2],
-    stopped: bool,
+    ending: Ending,
 }
 
 impl<const D: usize> Proved<D> {
@@ -63,14 +63,14 @@ impl<const D: usize> Proved<D> {
         probe::<D>(setting)?;
         let candidate = Candidate::new(setting.axes, values);
         let operator = Operator::new(setting, &candidate, Advantages::new(setting, &candidate)?)?;
-        let (ends, stopped) = iterate(&operator, Beyond::Facts, observer)?;
+        let (ends, ending) = iterate(&operator, Beyond::Facts, observer)?;
         let horizon = if setting.discount < 1.0 { (1.0 - setting.discount).recip() } else { 1.0 };
         let costs = [
             setting.facts.cost_floor.unwrap_or(f64::NEG_INFINITY),
             setting.facts.cost_ceiling.unwrap_or(f64::INFINITY),
         ];
         let trivial = costs.map(|cost| cost * horizon);
-        Ok(Self { candidate, operator, ends, ends_from_cells: OnceLock::new(), trivial, stopped })
+        Ok(Self { candidate, operator, ends, ends_from_cells: OnceLock::new(), trivial, ending })
     }
 
     /// The search is exact, so that a state next to a jump in the model gets the cell that was enclosed.
@@ -124,7 +124,7 @@ impl<const D: usize> Proof for Proved<D> {
         &self.operator.step_widths
     }
 
-    fn was_stopped(&self) -> bool {
-        self.stopped
+    fn ending(&self) -> &Ending {
+        &self.ending
     }
 }

@@ -2,7 +2,8 @@
 
 use std::fmt::Debug;
 
-use super::{Certificate, Certifier};
+use super::iteration::Ending;
+use super::{Certificate, Certifier, WidthParts};
 use crate::error::{at_least_one, positive};
 use crate::{Axis, Error, GridQuantizer, Mdp, Plan, Planner, Point, Policy, Quantizer, Result, Stream, Task};
 
@@ -19,8 +20,8 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
     /// must then hold on the larger box.
     ///
     /// # Errors
-    /// As for [`Certificate::new`]; if `x` is outside the plan's box; and [`Error::TargetMissed`] if
-    /// [`max_cells`](Self::max_cells) is too few, or the facts too weak.
+    /// As for [`Certificate::new`], except that cells which are too wide are refined; if `x` is outside the plan's
+    /// box; and [`Error::TargetMissed`] if [`max_cells`](Self::max_cells) is too few, or the facts too weak.
     pub fn refine<M, Q>(&self, plan: &Plan<M, Q>, x: &X, width: f64) -> Result<Certificate<'a, X, U>>
     where
         M: Mdp<State = X, Action = U>,
@@ -29,7 +30,7 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
         let target = positive("the target width", width)?;
         let most = self.max_cells.unwrap_or(if X::DIMENSION == 1 { 20_000 } else { 500_000 });
         let most = at_least_one("the most cells", most)? as f64;
-        let mut latest = self.certify(plan)?;
+        let mut latest = self.attempt(plan)?;
         let (mut best, mut reached, mut stalls) = (latest.clone(), f64::INFINITY, 0);
         let mut cause = "the rounds ran out";
         for round in 1..=MOST_ROUNDS {
@@ -44,7 +45,13 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
                 return Ok(Certificate { stopped: reached > target, ..best });
             }
 
-            let parts = latest.width_parts(x)?;
+            // Sweeps that do not settle need finer cells everywhere, and not only where the policy goes.
+            let (parts, demands) = match latest.proof.ending() {
+                Ending::Unsettled(_) => {
+                    (WidthParts { from_cells: width, from_box: 0.0 }, latest.no_demands())
+                }
+                _ => (latest.width_parts(x)?, latest.demands(plan.model(), x)?),
+            };
             let cells: f64 = latest.axes.iter().map(|axis| axis.cell_count() as f64).product();
             let widen = parts.from_box > (0.25 * target).max(0.25 * parts.from_cells);
             if stalls >= 3 && (widen || cells * 1.5 > most || stalls >= 6) {
@@ -59,7 +66,6 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
             let wanted =
                 (1.2 * (parts.from_cells / target).sqrt()).clamp(1.25, [4.0, 2.5, 1.6][X::DIMENSION - 1]);
             let growth = wanted.min((most / cells).powf(1.0 / X::DIMENSION as f64));
-            let demands = latest.demands(plan.model(), x)?;
             let axes = latest.axes.iter().zip(demands).map(|(axis, demand)| {
                 redistribute(
                     axis,
@@ -69,17 +75,21 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
                 )
             });
             let grid = GridQuantizer::new(axes.collect::<Result<Vec<_>>>()?)?;
-            latest = self.certify(&Planner::new(plan.model()).solve(&grid)?)?;
+            latest = self.attempt(&Planner::new(plan.model()).solve(&grid)?)?;
         }
         Err(Error::TargetMissed { reached, target, cause })
     }
 }
 
 impl<X: Point, U: Clone + Debug + Send + Sync> Certificate<'_, X, U> {
+    fn no_demands(&self) -> Vec<Vec<f64>> {
+        self.axes.iter().map(|axis| vec![0.0; axis.cell_count()]).collect()
+    }
+
     /// The width that accrues in each cell of each axis, along simulated paths from `start`.
     fn demands(&self, mdp: &impl Mdp<State = X, Action = U>, start: &X) -> Result<Vec<Vec<f64>>> {
         const STEPS: usize = 50_000;
-        let mut demands: Vec<_> = self.axes.iter().map(|axis| vec![0.0; axis.cell_count()]).collect();
+        let mut demands = self.no_demands();
         let (mut x, mut rng, survival) = (*start, Stream::new(0), mdp.objective().discount().min(0.999));
         for _ in 0..STEPS {
             let inside = self.covers(&x)?;

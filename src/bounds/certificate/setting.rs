@@ -53,6 +53,9 @@ impl Setting<'_> {
 /// The share of a number that rounding in the user's closures may account for.
 pub(super) const ROUNDING: f64 = 16.0 * f64::EPSILON;
 
+/// The share by which a stated slope, range or mass may be off, for rounding in the user's own arithmetic.
+pub(super) const STATED_ROUNDING: f64 = 1e-7;
+
 /// Whether `a > b` by more than rounding in numbers of their size, or of size `scale`.
 #[inline(always)]
 pub(super) fn exceeds(a: f64, b: f64, scale: f64) -> bool {
