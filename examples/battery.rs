@@ -1,7 +1,7 @@
 //! A battery that leaks, trading on a price with heavy-tailed shocks.
 //!
-//! The state is the stored energy in MWh and the price per MWh. Each hour the battery buys or sells up to 1 MWh,
-//! losing some on the way. The plan's profit is checked by simulation, and set against a rule of thumb.
+//! The state is the stored energy in MWh and the price per MWh. Each hour the battery buys or sells up to 1
+//! MWh, losing some on the way. The plan's profit is checked by simulation, and set against a rule of thumb.
 
 mod progress;
 

@@ -1,8 +1,9 @@
-//! Stochastic optimal growth. Output y is split between consumption and capital k, and next period's is `kᵅ·ξ`.
+//! Stochastic optimal growth. Output y is split between consumption and capital k, and next period's is
+//! `kᵅ·ξ`.
 //!
-//! With logarithmic utility this is Brock and Mirman's model, which saves the share αβ and has a value in closed
-//! form. With more risk aversion there is no formula, so the planner chooses its own grid and a simulation checks it.
-//! Costs are minimised, so the cost is minus the utility.
+//! With logarithmic utility this is Brock and Mirman's model, which saves the share αβ and has a value in
+//! closed form. With more risk aversion there is no formula, so the planner chooses its own grid and a
+//! simulation checks it. Costs are minimised, so the cost is minus the utility.
 
 use quantized_mdp::prelude::*;
 use quantized_mdp::statrs::distribution::LogNormal;

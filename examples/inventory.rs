@@ -1,8 +1,8 @@
 //! Inventory with a fixed order cost. The planner is told nothing of (s, S) rules, and finds one.
 //!
-//! Each period an order arrives at once, demand is drawn, and what cannot be met is backlogged. With exponential
-//! demand of mean m, the best rule for the average cost is known:
-//! `S − s = √(2Km/h)` and `exp(−s/m) = (h + √(2Kh/m))/(h + p)`, and it costs `hS` a period.
+//! Each period an order arrives at once, demand is drawn, and what cannot be met is backlogged. With
+//! exponential demand of mean m, the best rule for the average cost is known: `S − s = √(2Km/h)` and
+//! `exp(−s/m) = (h + √(2Kh/m))/(h + p)`, and it costs `hS` a period.
 
 use quantized_mdp::prelude::*;
 use quantized_mdp::statrs::distribution::Exp;

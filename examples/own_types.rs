@@ -1,8 +1,9 @@
 //! Machine replacement with your own `Kernel`, `Mdp`, `Quantizer`, `Policy` and `Learner`.
 //! `pendulum.rs` has an `Sde` of its own.
 //!
-//! A machine wears by an exponential amount of mean 1 each week. Running it costs its wear, and replacing it costs 12.
-//! By renewal theory, replacing at a wear of T costs `(12 + T²/2)/(1 + T)` a week. That is least at T = 4, where it is 4.
+//! A machine wears by an exponential amount of mean 1 each week. Running it costs its wear, and replacing it
+//! costs 12. By renewal theory, replacing at a wear of T costs `(12 + T²/2)/(1 + T)` a week. That is least at
+//! T = 4, where it is 4.
 
 use quantized_mdp::prelude::*;
 use quantized_mdp::statrs::distribution::Exp;

@@ -1,7 +1,7 @@
 //! Swinging up a pendulum whose motor is too weak to lift it directly, in a gusty wind.
 //!
-//! The angle is measured from upright, on a periodic axis, so the model never has to wrap it. The plan pumps energy
-//! over several swings and then balances. Its cost is checked by simulation.
+//! The angle is measured from upright, on a periodic axis, so the model never has to wrap it. The plan pumps
+//! energy over several swings and then balances. Its cost is checked by simulation.
 
 mod progress;
 

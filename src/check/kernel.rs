@@ -18,13 +18,15 @@ const ROUNDING: f64 = 256.0 * f64::EPSILON;
 
 /// Checks that a kernel's samples follow the [`Law`](crate::Law) that it declares, at each `(state, action)`.
 ///
-/// The planner reads the law, while learners and simulations draw samples, so a slip in either makes them solve
-/// different problems. At each pair this compares 131 072 draws of the kernel with as many from its law: on each
-/// coordinate, on the sum and the difference of every two, and on what the move costs and whether it ends the process.
+/// The planner reads the law, while learners and simulations draw samples, so a slip in either makes them
+/// solve different problems. At each pair this compares 131 072 draws of the kernel with as many from its
+/// law: on each coordinate, on the sum and the difference of every two, and on what the move costs and
+/// whether it ends the process.
 ///
-/// A correct kernel fails a call with a chance below 10⁻⁹, whatever its law and however many pairs there are. For
-/// Gaussian noise, a deviation that is 7% off or a mean that is off by a tenth of a deviation is all but certain to be
-/// caught. So is an outcome of probability 0.001 that one side lacks, if it lies beyond the others.
+/// A correct kernel fails a call with a chance below 10⁻⁹, whatever its law and however many pairs there are.
+/// For Gaussian noise, a deviation that is 7% off or a mean that is off by a tenth of a deviation is all but
+/// certain to be caught. So is an outcome of probability 0.001 that one side lacks, if it lies beyond the
+/// others.
 ///
 /// # Example: a deviation declared as a variance
 /// ```
@@ -53,8 +55,8 @@ const ROUNDING: f64 = 256.0 * f64::EPSILON;
 /// ```
 ///
 /// # Errors
-/// - [`Error::InvalidModel`], with the first offending state and action, if the samples and the law disagree, either
-///   gives a number that is not finite, or the law is no distribution.
+/// - [`Error::InvalidModel`], with the first offending state and action, if the samples and the law disagree,
+///   either gives a number that is not finite, or the law is no distribution.
 /// - [`Error::Unsupported`] if the kernel declares no law, and [`Error::Empty`] if there are no pairs.
 /// - Whatever the kernel returns.
 pub fn check_kernel<K: Kernel<State: Point>>(
@@ -151,7 +153,8 @@ impl Site<'_> {
         Ok(columns)
     }
 
-    /// Compares each coordinate, and then the sum and the difference of every two, which show their dependence.
+    /// Compares each coordinate, and then the sum and the difference of every two, which show their
+    /// dependence.
     fn compare_states(&self, columns: [&[Vec<f64>]; 2], sizes: &[f64]) -> Result<()> {
         let mut random_axes = Vec::new();
         for (axis, size) in sizes.iter().enumerate() {

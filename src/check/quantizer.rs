@@ -10,9 +10,10 @@ const INSET: f64 = 1e-3;
 
 /// Checks that a quantizer's methods agree with each other.
 ///
-/// Each representative must fall in its own bin, and an overflow bin must come last. If a [`Grid`] is declared, its
-/// cells must be the bins. That is tried at each representative, just inside each cell's faces, and beyond each face
-/// of the box; and a state's coordinates must survive being read and written. Nothing here is random.
+/// Each representative must fall in its own bin, and an overflow bin must come last. If a [`Grid`] is
+/// declared, its cells must be the bins. That is tried at each representative, just inside each cell's faces,
+/// and beyond each face of the box; and a state's coordinates must survive being read and written. Nothing
+/// here is random.
 ///
 /// # Example: rounding down, but representing by the upper edge
 /// ```
@@ -34,8 +35,9 @@ const INSET: f64 = 1e-3;
 /// ```
 ///
 /// # Errors
-/// [`Error::Mismatch`], with the first offending state, if two methods disagree. Also if there are no bins or too many
-/// to index, the grid has the wrong number of axes or cells, or [`bin`](Quantizer::bin) refuses a state of its own.
+/// [`Error::Mismatch`], with the first offending state, if two methods disagree. Also if there are no bins or
+/// too many to index, the grid has the wrong number of axes or cells, or [`bin`](Quantizer::bin) refuses a
+/// state of its own.
 pub fn check_quantizer<Q: Quantizer<State: Debug>>(quantizer: &Q) -> Result<()> {
     let count =
         memory::indexable("the quantizer", [at_least_one("the number of bins", quantizer.bin_count())?])?;

@@ -1,8 +1,9 @@
 //! Whether two samples of one size come from one law, with a false-alarm rate that holds for every law.
 //!
-//! If they do, then given the pooled values, which sample each came from is a random split. Among the k least (or
-//! greatest) values, the share q of one sample is then hypergeometric, and by Hoeffding's bound it strays that far
-//! above ½ with a chance of at most `exp(−k·KL(q ‖ ½))`. Unlike Kolmogorov–Smirnov, this sees faults in the tails.
+//! If they do, then given the pooled values, which sample each came from is a random split. Among the k least
+//! (or greatest) values, the share q of one sample is then hypergeometric, and by Hoeffding's bound it strays
+//! that far above ½ with a chance of at most `exp(−k·KL(q ‖ ½))`. Unlike Kolmogorov–Smirnov, this sees faults
+//! in the tails.
 
 /// The tail in which two samples differ the most.
 pub(super) struct Difference {

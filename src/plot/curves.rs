@@ -14,11 +14,11 @@ const POINTS: usize = 881;
 const EDGE_SPACING: f64 = 1.5;
 const BAND: RGBColor = RGBColor(184, 216, 236);
 
-/// Draws the value above the policy, for a plan or a table on one axis. Marks along the foot show the cell edges,
-/// thinned where they would touch.
+/// Draws the value above the policy, for a plan or a table on one axis. Marks along the foot show the cell
+/// edges, thinned where they would touch.
 ///
-/// A certificate adds the band that is proved to hold the optimal cost. For average cost its one interval is written
-/// in the legend. The [labels](Figure::labels) are the state, the value and the action.
+/// A certificate adds the band that is proved to hold the optimal cost. For average cost its one interval is
+/// written in the legend. The [labels](Figure::labels) are the state, the value and the action.
 ///
 /// ```
 /// use quantized_mdp::{plot, prelude::*};

@@ -28,8 +28,8 @@ const MOST_MARKERS: usize = 30;
 /// ```
 ///
 /// # Errors
-/// If there is no curve, a curve has no point to draw, an effort is not positive and finite, or an error is negative
-/// or not finite.
+/// If there is no curve, a curve has no point to draw, an effort is not positive and finite, or an error is
+/// negative or not finite.
 pub fn error_curves(
     curves: impl IntoIterator<Item = (impl Into<String>, impl IntoIterator<Item = (f64, f64)>)>,
 ) -> Result<Figure<2>> {

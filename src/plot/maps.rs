@@ -23,10 +23,11 @@ const VALUE_COLOURS: &[[u8; 3]] =
 const ACTION_COLOURS: &[[u8; 3]] =
     &[[24, 78, 140], [110, 170, 210], [238, 232, 220], [240, 150, 90], [165, 45, 20]];
 
-/// Draws the value beside the policy, for a plan or a table on two axes. The first runs across, and the second up.
+/// Draws the value beside the policy, for a plan or a table on two axes. The first runs across, and the
+/// second up.
 ///
-/// Each cell has the colour of its representative; cells too small to see are merged. The [labels](Figure::labels)
-/// are the two coordinates, the value and the action.
+/// Each cell has the colour of its representative; cells too small to see are merged. The
+/// [labels](Figure::labels) are the two coordinates, the value and the action.
 ///
 /// ```
 /// use quantized_mdp::{plot, prelude::*};

@@ -11,9 +11,9 @@ use crate::{Error, Grid, Mdp, Objective, Plan, QTable, Quantizer, Result};
 
 /// A [`Plan`] or a [`QTable`]: something with a value and an action at each state of a grid.
 ///
-/// A finite horizon is drawn at its first stage, and an average cost by its relative values. Actions that print as
-/// numbers are drawn to scale, and any others by their `Debug` names. States that have no answer, because nothing is
-/// feasible or known there, are left blank.
+/// A finite horizon is drawn at its first stage, and an average cost by its relative values. Actions that
+/// print as numbers are drawn to scale, and any others by their `Debug` names. States that have no answer,
+/// because nothing is feasible or known there, are left blank.
 pub trait Subject: sealed::Answers {}
 
 impl<S: sealed::Answers> Subject for S {}

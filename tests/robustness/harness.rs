@@ -124,7 +124,8 @@ fn attempt<T: Debug + 'static>(
     }
 }
 
-/// Asserts that invalid arguments give an error, and that doubtful ones give an error or a result without a NaN.
+/// Asserts that invalid arguments give an error, and that doubtful ones give an error or a result without a
+/// NaN.
 #[track_caller]
 pub fn withstands<T: Debug + 'static>(case: fn(&Arguments) -> Result<T>) {
     let count = attempt(case, Vec::new()).unwrap();
@@ -141,14 +142,3 @@ pub fn withstands<T: Debug + 'static>(case: fn(&Arguments) -> Result<T>) {
         .run(&ways, |ways| attempt(case, ways).map(drop).map_err(TestCaseError::fail))
         .unwrap();
 }
-
-/// Makes a test of each named case.
-macro_rules! cases {
-    ($($name:ident: $case:expr;)*) => {$(
-        #[test]
-        fn $name() {
-            crate::harness::withstands($case);
-        }
-    )*};
-}
-pub(crate) use cases;

@@ -1,4 +1,5 @@
-//! Every constructor and entry point meets bad input with an error: never a panic, a hang, a NaN or a huge allocation.
+//! Every constructor and entry point meets bad input with an error: never a panic, a hang, a NaN or a huge
+//! allocation.
 
 mod bounds;
 mod harness;
