@@ -12,7 +12,7 @@ use super::quadrature::Quadrature;
 use super::rules::interpolate::resample;
 use super::rules::nodes::{NodeAxis, Nodes};
 use super::successors::Successors;
-use super::view::{Offer, View};
+use super::view::{Offer, Screen, View};
 use crate::finite::structured::{ProductBlock, Scratch};
 use crate::point::Coordinates;
 use crate::{Error, FiniteMdp, Mdp, Quantizer, Result, Solution, Solver, Weighting};
@@ -46,18 +46,29 @@ pub(super) struct Discretised<X> {
 }
 
 impl<X: Debug + Sync> Discretised<X> {
-    /// The moment-matched model on these nodes. `fineness` multiplies the points of its quadrature.
+    /// The moment-matched model on these nodes.
     pub fn on_nodes<M: Mdp<State = X>>(
         mdp: &M,
         nodes: Nodes,
         chart: Chart<X>,
+        settings: &Settings,
+    ) -> Result<Self> {
+        Self::with_fineness(mdp, nodes, chart, 1, None, settings)
+    }
+
+    /// The same with `fineness` times the points of quadrature, and only the rows that pass the `screen`.
+    pub fn with_fineness<M: Mdp<State = X>>(
+        mdp: &M,
+        nodes: Nodes,
+        chart: Chart<X>,
         fineness: usize,
+        screen: Option<&Screen<'_, X>>,
         settings: &Settings,
     ) -> Result<Self> {
         let quadrature = Quadrature::for_nodes(&nodes.shape, fineness, settings.samples, settings.seed);
         let (model, finite, terminal_costs) = {
             let view = View::new(mdp, &quadrature);
-            let (model, finite) = NodeModel::build(&view, nodes, chart.0, chart.1, settings)?;
+            let (model, finite) = NodeModel::build(&view, nodes, chart.0, chart.1, screen, settings)?;
             let terminal_costs = mdp.objective().stages().map(|_| model.terminal_costs(&view)).transpose()?;
             (model, finite, terminal_costs)
         };
@@ -95,8 +106,7 @@ impl<X: Debug + Sync> Discretised<X> {
             Solver::new().tolerance(1e-3).max_sweeps(1000).best_effort().memory_limit(settings.memory_limit);
         let settings = Settings { solver, ..settings.clone() }.unobserved();
         let chart = (model.sites.coordinates, model.is_cartesian);
-        let solved =
-            Self::on_nodes(mdp, coarse, chart, 1, &settings).ok()?.solve(mdp, None, &settings).ok()?;
+        let solved = Self::on_nodes(mdp, coarse, chart, &settings).ok()?.solve(mdp, None, &settings).ok()?;
         Some(resample(solved.values_after(0), &solved.model.nodes()?.sites.nodes, nodes))
     }
 
@@ -239,7 +249,7 @@ impl<X> Solved<X> {
     /// Rows are dear, so this marks as infeasible each action that one rival beats at every corner of the cell of
     /// `x`, when both pay their exact stage cost at `x`. A spread-out law changes too little across a cell for such
     /// an action to win inside it.
-    fn drop_beaten_actions<M: Mdp<State = X>>(
+    pub fn drop_beaten_actions<M: Mdp<State = X>>(
         &self,
         view: &View<'_, M>,
         model: &NodeModel<X>,

@@ -10,7 +10,7 @@ use super::rules::nodes::{NodeAxis, Nodes};
 use super::rules::table::Table;
 use super::sites::Sites;
 use super::successors::Successors;
-use super::view::{Offer, View};
+use super::view::{Offer, Screen, View};
 use crate::error::{nonempty, same_length};
 use crate::finite::structured::{Costs, Factored, Products, Stencil, StencilBlock};
 use crate::model::NoiseForm;
@@ -47,6 +47,7 @@ impl<X: std::fmt::Debug> NodeModel<X> {
         nodes: Nodes,
         coordinates: Coordinates<X>,
         is_cartesian: bool,
+        screen: Option<&Screen<'_, X>>,
         settings: &Settings,
     ) -> Result<(Self, FiniteMdp)>
     where
@@ -69,7 +70,7 @@ impl<X: std::fmt::Debug> NodeModel<X> {
                 }
             }
         }
-        let finite = model.by_rows(view, settings)?;
+        let finite = model.by_rows(view, screen, settings)?;
         Ok((model, finite))
     }
 
@@ -130,7 +131,12 @@ impl<X: std::fmt::Debug> NodeModel<X> {
         Ok(Some(FiniteMdp::from_operator(factored)))
     }
 
-    fn by_rows<M: Mdp<State = X>>(&self, view: &View<'_, M>, settings: &Settings) -> Result<FiniteMdp> {
+    fn by_rows<M: Mdp<State = X>>(
+        &self,
+        view: &View<'_, M>,
+        screen: Option<&Screen<'_, X>>,
+        settings: &Settings,
+    ) -> Result<FiniteMdp> {
         let (sites, actions, is_cartesian) = (&self.sites, view.mdp.actions().len(), self.is_cartesian);
         let fill = |nodes: Range<usize>, costs: &mut [f64], meter: &Meter| {
             let (mut offer, mut point, mut rows) =
@@ -138,6 +144,7 @@ impl<X: std::fmt::Debug> NodeModel<X> {
             for (node, costs) in nodes.zip(costs.chunks_exact_mut(actions)) {
                 let (x, bytes) = (sites.state(node, &mut point), rows.block().bytes());
                 view.offer(&x, node as u64, &mut offer)?;
+                screen.map_or(Ok(()), |screen| screen(&x, &mut offer))?;
                 for (action, cost) in costs.iter_mut().enumerate() {
                     *cost = rows.push(&x, &point, action, &offer)?;
                 }
@@ -174,8 +181,32 @@ impl<X: std::fmt::Debug> NodeModel<X> {
             is_live.then(|| cost(&x, action)).flatten().filter(|cost| cost.is_finite())
         };
         if view.is_diffuse() {
-            average_over_jumps(&self.sites.nodes, costs, &cost_at);
+            average_over_jumps(&self.sites.nodes, costs, &cost_at, &|axis| {
+                self.lands_between_nodes(view, axis)
+            });
         }
+    }
+
+    /// Whether some step from a sample of the nodes ends between two nodes of an axis. A count or a regime that
+    /// was given an even axis does not.
+    fn lands_between_nodes<M: Mdp<State = X>>(&self, view: &View<'_, M>, axis: usize) -> bool {
+        let (sites, mut offer, mut next) = (&self.sites, Offer::default(), Successors::default());
+        let (dimension, mut points) = (sites.nodes.axes.len(), Vec::new());
+        sites.nodes.sample(6).into_iter().any(|node| {
+            let x = sites.state(node, &mut points);
+            view.offer(&x, node as u64, &mut offer).is_ok()
+                && (0..offer.moves.len()).filter(|&action| offer.moves[action]).any(|action| {
+                    points.clear();
+                    if view.integrate(&x, action, &offer, &mut next).is_ok() {
+                        (sites.coordinates.write)(&next.states, &mut points);
+                    }
+                    points
+                        .iter()
+                        .skip(axis)
+                        .step_by(dimension)
+                        .any(|&y| sites.nodes.axes[axis].locate(y, 0).1 > 0.0)
+                })
+        })
     }
 
     /// The cost of standing at each node when a finite horizon runs out.

@@ -114,13 +114,7 @@ impl<M: Mdp> Planner<M> {
         let discretised = match (&self.weighting, quantizer.grid()) {
             (None, Some(grid)) => {
                 let nodes = nodes_of(&self.model, &grid, &settings)?;
-                Discretised::on_nodes(
-                    &self.model,
-                    nodes,
-                    (grid.coordinates, grid.is_cartesian),
-                    1,
-                    &settings,
-                )?
+                Discretised::on_nodes(&self.model, nodes, (grid.coordinates, grid.is_cartesian), &settings)?
             }
             (weighting, _) => Discretised::on_bins(
                 &self.model,

@@ -158,7 +158,7 @@ impl<M: Mdp, Q: Quantizer<State = M::State>> Plan<M, Q> {
     ///
     /// The model is solved again on a grid that reaches as far as the process goes. The estimate is the change
     /// that this makes, plus that solution's Bellman residual on a finer grid, weighted by where the process
-    /// spends its time. It needs no constants and costs a few solves. It is not a bound; for one, see
+    /// spends its time. It needs no constants and costs up to some twenty solves. It is not a bound; for one, see
     /// [`Certificate`](crate::Certificate).
     ///
     /// ```
@@ -310,7 +310,7 @@ impl<M: Mdp, Q: Quantizer<State = M::State>> Plan<M, Q> {
         } else {
             let (nodes, chart) =
                 (nodes_of(&self.model, &grid, &self.settings)?, (grid.coordinates, grid.is_cartesian));
-            own = super::look_ahead::Discretised::on_nodes(&self.model, nodes, chart, 1, &self.settings)?
+            own = super::look_ahead::Discretised::on_nodes(&self.model, nodes, chart, &self.settings)?
                 .solve(&self.model, None, &self.settings)?;
             &own
         };

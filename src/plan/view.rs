@@ -15,6 +15,9 @@ pub(super) struct View<'a, M: Mdp> {
     pub quadrature: &'a Quadrature,
 }
 
+/// Marks as infeasible the actions at a state whose rows are not worth making.
+pub(super) type Screen<'a, X> = dyn Fn(&X, &mut Offer) -> Result<()> + Sync + 'a;
+
 /// What one state offers.
 #[derive(Default)]
 pub(super) struct Offer {

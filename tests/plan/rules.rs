@@ -247,6 +247,18 @@ fn a_jump_in_the_cost_is_averaged() -> Outcome {
 }
 
 #[test]
+fn a_jump_is_not_averaged_where_the_states_are_the_nodes() -> Outcome {
+    // The first coordinate counts up to 5 and stays there, which costs 1 a step.
+    let kernel =
+        AdditiveNoise::gaussian(|[count, x]: [f64; 2], _: ()| [(count + 1.0).min(5.0), 0.5 * x], [0.0, 1.0])?;
+    let mdp =
+        Problem::new(kernel, |x: [f64; 2], _: ()| f64::from(x[0] >= 5.0), [()], Objective::Discounted(0.5))?;
+    let plan = Planner::new(&mdp).solve(&UniformQuantizer::new([0.0, -5.0], [10.0, 5.0], [10, 10])?)?;
+    assert_close(plan.value(&[0.0; 2])?, 1.0 / 16.0, 1e-6);
+    Ok(())
+}
+
+#[test]
 fn a_periodic_axis_wraps() -> Outcome {
     // A drifting walk on the circle: E cos Xₜ = e^(−tσ²/2)·cos(x + tμ).
     use std::f64::consts::TAU;

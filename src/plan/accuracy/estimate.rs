@@ -10,7 +10,7 @@ use crate::plan::assembly::Settings;
 use crate::plan::look_ahead::{Choices, Discretised, least, offer_at};
 use crate::plan::rules::interpolate::resample;
 use crate::plan::rules::nodes::Nodes;
-use crate::plan::view::View;
+use crate::plan::view::{Offer, View};
 use crate::{Error, Mdp, Result};
 
 /// Makes up for the part of the error that the finer grid shares.
@@ -19,6 +19,9 @@ const MARGIN: f64 = 1.25;
 /// Sampled rows have residuals that are mostly noise, which does cancel. They are summed with their signs over
 /// this many stretches of each axis.
 const STRETCHES: f64 = 8.0;
+
+/// With more actions than this, the fine model leaves out those that are beaten.
+const MANY_ACTIONS: usize = 8;
 
 pub(in crate::plan) struct Estimate {
     pub total: f64,
@@ -63,13 +66,15 @@ fn along_axis<M: Mdp>(
     let coarse = &sites.nodes;
     let nodes =
         if parts > 1 { coarse.with_axis(axis, coarse.axes[axis].subdivided(parts))? } else { coarse.clone() };
-    let fine = Discretised::on_nodes(
-        mdp,
-        nodes.clone(),
-        (sites.coordinates, outlook.model.is_cartesian),
-        2,
-        settings,
-    )?;
+    // One sweep is all that is wanted of the fine model, so it needs no rows for actions that are well beaten.
+    let coarse_view = View::new(mdp, &solved.model.quadrature);
+    let screen = |x: &M::State, offer: &mut Offer| {
+        solved.drop_beaten_actions(&coarse_view, outlook.model, x, 0, offer)
+    };
+    let is_screened = mdp.actions().len() > MANY_ACTIONS && mdp.objective().stages().is_none();
+    let chart = (sites.coordinates, outlook.model.is_cartesian);
+    let fine =
+        Discretised::with_fineness(mdp, nodes.clone(), chart, 2, is_screened.then_some(&screen), settings)?;
     let model = fine.nodes().ok_or(Error::Empty { what: "nodes" })?;
     let interpolant = |stage: usize| resample(solved.values_after(stage), coarse, &nodes);
     let view = View::new(mdp, &fine.quadrature);

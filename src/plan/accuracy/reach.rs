@@ -222,7 +222,7 @@ pub(super) fn solve_again<M: Mdp>(
     settings.check_size(nodes.count() as f64, mdp.actions().len())?;
     let start = resample(outlook.solved.values_after(0), &outlook.model.sites.nodes, &nodes);
     let chart = (outlook.model.sites.coordinates, outlook.model.is_cartesian);
-    Discretised::on_nodes(mdp, nodes, chart, 1, settings)?.solve(mdp, Some(&start), settings)
+    Discretised::on_nodes(mdp, nodes, chart, settings)?.solve(mdp, Some(&start), settings)
 }
 
 /// The nodes with further cells on each side where the process leaves them, if it does.

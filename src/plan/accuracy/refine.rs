@@ -59,7 +59,7 @@ pub(in crate::plan) fn refine<M: Mdp<State: Point>>(
         stalls: 0,
     };
     let nodes = search.first_nodes()?;
-    let mut solved = Discretised::on_nodes(mdp, nodes, (Coordinates::of_point(), true), 1, &search.settings)?
+    let mut solved = Discretised::on_nodes(mdp, nodes, (Coordinates::of_point(), true), &search.settings)?
         .solve(mdp, None, &search.settings)?;
     let was_stopped = loop {
         match search.round(&solved) {

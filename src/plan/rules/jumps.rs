@@ -9,8 +9,14 @@ use crate::vector::vectorised;
 pub(crate) type CostAt<'a> = dyn Fn(&[f64], usize) -> Option<f64> + Sync + 'a;
 
 /// Corrects `costs` (by node, then action) beside each jump: a node gets the jump's average over the cell
-/// centred on it, less 1/24 of the second difference of those averages. Smooth costs are left as they are.
-pub(crate) fn average_over_jumps(nodes: &Nodes, costs: &mut [f64], cost_at: &CostAt<'_>) {
+/// centred on it, less 1/24 of the second difference of those averages. Smooth costs are left as they are,
+/// and so are axes along which the states are not spread out.
+pub(crate) fn average_over_jumps(
+    nodes: &Nodes,
+    costs: &mut [f64],
+    cost_at: &CostAt<'_>,
+    is_spread: &dyn Fn(usize) -> bool,
+) {
     let actions = costs.len() / nodes.count();
     let mut corrections = Vec::new();
     for axis in (0..nodes.axes.len()).filter(|&axis| !nodes.axes[axis].is_discrete && nodes.shape[axis] >= 4)
@@ -35,7 +41,10 @@ pub(crate) fn average_over_jumps(nodes: &Nodes, costs: &mut [f64], cost_at: &Cos
             found
         };
         let slabs = (0..slabs * cells).into_par_iter().with_min_len(32_768 / length + 1);
-        corrections.extend(slabs.flat_map_iter(scan).collect::<Vec<_>>());
+        let found: Vec<_> = slabs.flat_map_iter(scan).collect();
+        if !found.is_empty() && is_spread(axis) {
+            corrections.extend(found);
+        }
     }
     for (pair, change) in corrections {
         costs[pair] += change;

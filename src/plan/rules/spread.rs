@@ -2,7 +2,7 @@
 
 use super::nodes::NodeAxis;
 use crate::finite::structured::{Factors, merge};
-use crate::vector::{extremes, vectorised};
+use crate::vector::{extremes, lesser, vectorised};
 
 /// What is done about the variance that splitting adds.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -288,10 +288,4 @@ impl Spreader {
             }
         }
     }
-}
-
-/// `min` without its care for NaN, which would lengthen the one long chain of dependent steps here.
-#[inline(always)]
-fn lesser(a: f64, b: f64) -> f64 {
-    if a < b { a } else { b }
 }
