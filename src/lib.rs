@@ -58,6 +58,7 @@ mod point;
 mod progress;
 mod random;
 mod scalar_law;
+mod threads;
 mod vector;
 
 pub mod bounds;

@@ -136,6 +136,9 @@ impl<X> Copy for Coordinates<X> {}
 /// ```
 /// assert_eq!(quantized_mdp::linspace(-1.0, 1.0, 5), [-1.0, -0.5, 0.0, 0.5, 1.0]);
 /// ```
+///
+/// # Panics
+/// As any `Vec` does, if `count` numbers cannot be allocated.
 pub fn linspace(low: f64, high: f64, count: usize) -> Vec<f64> {
     (0..count).map(|index| between(low, high, index, count - 1)).collect()
 }

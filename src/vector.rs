@@ -161,3 +161,14 @@ pub(crate) fn extremes<S: Simd>(simd: S, a: &[f64]) -> (f64, f64) {
     }
     (low + poison, high + poison)
 }
+
+/// Tells the compiler that the branch that calls this is seldom taken.
+#[cold]
+#[inline(always)]
+pub(crate) fn rarely() {}
+
+/// `min` without its care for NaN, so that it is one instruction.
+#[inline(always)]
+pub(crate) fn lesser(a: f64, b: f64) -> f64 {
+    if a < b { a } else { b }
+}

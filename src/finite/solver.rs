@@ -291,5 +291,5 @@ impl Solver {
 
 /// From outside the thread pool, every parallel sweep would put this thread to sleep and wake it again.
 fn in_pool<T: Send>(operator: &dyn Operator, work: impl FnOnce() -> T + Send) -> T {
-    if operator.state_count() < POOLED_STATES { work() } else { rayon::scope(|_| work()) }
+    if operator.state_count() < POOLED_STATES { work() } else { crate::threads::in_pool(work) }
 }

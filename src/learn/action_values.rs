@@ -9,6 +9,7 @@ use super::coverage::visits_needed;
 use super::editor::{Editor, LONG_ROW, Update, most_visits};
 use super::layout::Sample;
 
+use crate::vector::vectorised;
 use crate::{Error, Result};
 
 /// What is known of one action in one bin.
@@ -123,12 +124,15 @@ impl ActionValues {
     fn apply_to_rows<const WIDTH: usize>(&mut self, samples: &[Sample], update: &mut impl Update) {
         let Self { entries, counted, best, arrivals, time_lost, level, discount, .. } = self;
         let (actions, discount) = (self.actions, *discount);
-        let mut table =
+        let table =
             Editor::<WIDTH> { entries, counted, best, arrivals, time_lost, level: *level, discount, actions };
-        for &sample in samples {
-            update.update(&mut table, sample);
-        }
-        *level = table.level;
+        *level = vectorised!(_ => {
+            let mut table = table;
+            for &sample in samples {
+                update.update(&mut table, sample);
+            }
+            table.level
+        });
     }
 
     /// The values to publish, and for average cost that cost.

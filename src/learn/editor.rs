@@ -4,6 +4,7 @@ use super::action_values::{Entry, Level};
 use super::coverage::{ENOUGH_VISITS, visits_needed};
 use super::layout::Sample;
 use super::step_size::Schedule;
+use crate::vector::{lesser, rarely};
 
 /// The width that stands for rows whose minimum is kept, not scanned for.
 pub(super) const LONG_ROW: usize = 0;
@@ -192,17 +193,6 @@ impl<const WIDTH: usize> Editor<'_, WIDTH> {
     fn width(&self) -> usize {
         if WIDTH == LONG_ROW { self.actions } else { WIDTH }
     }
-}
-
-/// Keeps the code of the branch that calls it out of the way of the usual one.
-#[cold]
-#[inline(always)]
-fn rarely() {}
-
-/// One instruction, unlike `f64::min`. A NaN stays in its entry, where the report finds it.
-#[inline(always)]
-fn lesser(value: f64, least: f64) -> f64 {
-    if value < least { value } else { least }
 }
 
 #[inline(always)]

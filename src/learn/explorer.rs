@@ -223,8 +223,7 @@ impl<'a, M: Mdp> Explorer<'a, M> {
         }
         let is_parallel = steps > FIRST_BATCH;
         let mut work = || run_batches(exploration, state, observer, learner, steps, is_parallel);
-        // Entering the pool once spares every batch the wait for a sleeping thread.
-        if is_parallel { rayon::scope(|_| work()) } else { work() }
+        if is_parallel { crate::threads::in_pool(work) } else { work() }
     }
 
     fn check<L: Learner<State = M::State, Action = M::Action> + ?Sized>(

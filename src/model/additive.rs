@@ -112,6 +112,7 @@ where
 }
 
 #[inline(always)]
-pub(super) fn checked<X: Point>(next: X, x: &X, u: &impl Debug) -> Result<X> {
-    if is_finite(&next) { Ok(next) } else { Err(Error::not_finite("next state", next, x, u)) }
+fn checked<X: Point>(next: X, x: &X, u: &impl Debug) -> Result<X> {
+    // Lending the error a copy lets the state stay in registers.
+    if is_finite(&next) { Ok(next) } else { Err(Error::not_finite("next state", next, &{ *x }, u)) }
 }

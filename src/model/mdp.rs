@@ -80,7 +80,7 @@ pub struct Step<X> {
     pub next: Option<X>,
 }
 
-impl<X: Debug> Step<X> {
+impl<X: Clone + Debug> Step<X> {
     /// Adds to the stage's `cost` all that is paid for the kernel's `outcome`.
     #[inline(always)]
     pub(crate) fn settle<M>(mdp: &M, x: &X, u: &M::Action, cost: f64, outcome: Outcome<X>) -> Result<Self>
@@ -100,7 +100,11 @@ impl<X: Debug> Step<X> {
 
     #[inline(always)]
     fn checked(self, x: &X, u: &impl Debug) -> Result<Self> {
-        if self.cost.is_finite() { Ok(self) } else { Err(Error::not_finite("cost", self.cost, x, u)) }
+        if self.cost.is_finite() {
+            Ok(self)
+        } else {
+            Err(Error::not_finite("cost", self.cost, &x.clone(), u))
+        }
     }
 }
 

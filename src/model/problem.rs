@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use super::{ExitCost, Kernel, Law, Mdp, Outcome, TransitionCost};
 use crate::error::nonempty;
+use crate::vector::rarely;
 use crate::{Objective, Result, Stream, memory};
 
-type Condition<'a, X, U> = Arc<dyn Fn(&X, &U) -> bool + Send + Sync + 'a>;
+type Condition<'a, X, U> = Arc<dyn Fn(X, U) -> bool + Send + Sync + 'a>;
 type StateCost<'a, X> = Arc<dyn Fn(&X) -> f64 + Send + Sync + 'a>;
 
 /// An [`Mdp`] made of a kernel, a cost closure, a list of actions and an objective.
@@ -65,14 +66,14 @@ impl<'a, K: Kernel, C: Fn(K::State, K::Action) -> f64 + Sync> Problem<'a, K, C> 
     /// Allows action `u` at state `x` only where `condition(x, u)` holds.
     #[must_use]
     pub fn feasible(mut self, condition: impl Fn(K::State, K::Action) -> bool + Send + Sync + 'a) -> Self {
-        self.feasible = Some(Arc::new(move |x, u| condition(x.clone(), u.clone())));
+        self.feasible = Some(Arc::new(condition));
         self
     }
 
     /// Ends the process where `condition(x, u)` holds, once the cost of that stage is paid.
     #[must_use]
     pub fn stop_when(mut self, condition: impl Fn(K::State, K::Action) -> bool + Send + Sync + 'a) -> Self {
-        self.stops = Some(Arc::new(move |x, u| condition(x.clone(), u.clone())));
+        self.stops = Some(Arc::new(condition));
         self
     }
 
@@ -172,7 +173,7 @@ impl<K: Kernel, C: Fn(K::State, K::Action) -> f64 + Sync> Mdp for Problem<'_, K,
 
     #[inline(always)]
     fn is_feasible(&self, x: &K::State, u: &K::Action) -> bool {
-        self.feasible.as_ref().is_none_or(|feasible| feasible(x, u))
+        self.feasible.as_ref().is_none_or(|feasible| holds(feasible, x, u))
     }
 
     fn terminal_cost(&self, x: &K::State) -> f64 {
@@ -181,7 +182,7 @@ impl<K: Kernel, C: Fn(K::State, K::Action) -> f64 + Sync> Mdp for Problem<'_, K,
 
     #[inline(always)]
     fn stops(&self, x: &K::State, u: &K::Action) -> bool {
-        self.stops.as_ref().is_some_and(|stops| stops(x, u))
+        self.stops.as_ref().is_some_and(|stops| holds(stops, x, u))
     }
 
     #[inline(always)]
@@ -193,6 +194,13 @@ impl<K: Kernel, C: Fn(K::State, K::Action) -> f64 + Sync> Mdp for Problem<'_, K,
     fn transition_cost(&self) -> Option<&TransitionCost<'_, K::State, K::Action>> {
         self.transition_cost.as_deref().map(|cost| cost as _)
     }
+}
+
+/// Marking the call as rare lets a simulation that never makes it keep its state in registers.
+#[inline(always)]
+fn holds<X: Clone, U: Clone>(condition: &Condition<'_, X, U>, x: &X, u: &U) -> bool {
+    rarely();
+    condition(x.clone(), u.clone())
 }
 
 impl<K: Kernel, C> fmt::Debug for Problem<'_, K, C> {
