@@ -1,8 +1,5 @@
 //! The crate's one error type, and the checks that raise its commonest variants.
 
-#[cfg(feature = "serde")]
-pub(crate) mod record;
-
 use std::fmt::Debug;
 use std::io::ErrorKind;
 use std::path::PathBuf;
@@ -116,7 +113,7 @@ pub enum Error {
     MissingFact { result: &'static str, fact: &'static str },
 
     /// A theorem's assumption does not hold.
-    #[error("{result} needs {requirement}, but {found}")]
+    #[error("{result} needs {requirement}, but {found}; the docs of `bounds` describe each result")]
     Precondition { result: &'static str, requirement: &'static str, found: String },
 
     /// Values computed from the model contradict a fact that was stated about it.

@@ -8,4 +8,5 @@ macro_rules! pages {
     )*};
 }
 
-pages!(method, solvers, quantizers, learning, diffusions, architecture);
+pages!(modelling, choosing, method, solvers, quantizers, learning, diffusions);
+pages!(performance, quantecon, architecture);

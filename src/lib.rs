@@ -57,6 +57,8 @@ mod objective;
 mod point;
 mod progress;
 mod random;
+#[cfg(feature = "serde")]
+mod record;
 mod scalar_law;
 mod threads;
 mod vector;
@@ -85,7 +87,6 @@ pub use point::{Point, linspace};
 pub use progress::{Progress, Task};
 pub use random::Stream;
 pub use scalar_law::ScalarLaw;
-#[allow(unused_imports)]
 pub use {check::*, diffusion::*, finite::*, learn::*, model::*, plan::*, policy::*, quantize::*};
 // Their types appear in this crate's interface, so use these copies to be sure of the same versions.
 pub use {nalgebra, rand, rand_distr, statrs};

@@ -88,8 +88,8 @@ mod record {
     use serde::{Deserialize, Serialize};
 
     use super::*;
-    use crate::error::record::recorded;
     use crate::error::require;
+    use crate::record::recorded;
 
     /// A generator that is upgraded must still be saved as `{"s": [four words]}`.
     #[derive(Serialize, Deserialize)]

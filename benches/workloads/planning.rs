@@ -70,19 +70,28 @@ fn reach<M: Mdp<State: Point>>(
     });
 }
 
+/// The error does not fall smoothly, so a lucky small grid would prove little. On `line` and `plane` every finer
+/// grid that was tried is also accurate enough. On `cube` the cells are the widest that still carry the noise.
 fn time_to_accuracy(criterion: &mut Criterion) {
     reach(
         criterion,
         "line",
         line(),
-        OWN.line(-6.0, 6.0, 200),
+        OWN.line(-6.0, 6.0, 1100),
         [(0.0, 2.228_88), (1.0, 3.518_96), (3.0, 15.3212)],
         1e-4,
     );
     let answers = [([0.0, 0.0], 21.9608), ([1.0, 0.0], 37.2020), ([2.0, -1.0], 72.2320)];
-    reach(criterion, "plane", problems::pendulum(), cube(60), answers, 1e-3);
+    reach(criterion, "plane", problems::pendulum(), cube(70), answers, 1e-3);
     let answers = [([0.0; 3], 73.735), ([1.0, 0.0, 0.0], 93.466), ([1.0, -1.0, 0.5], 98.188)];
-    reach(criterion, "cube", lagged(), cube(40), answers, 1e-3);
+    reach(
+        criterion,
+        "cube",
+        lagged(),
+        UniformQuantizer::new([-4.0; 3], [4.0; 3], [40, 32, 27]).unwrap(),
+        answers,
+        1e-3,
+    );
 }
 
 fn plan<M: Mdp, Q: Quantizer<State = M::State> + Clone>(

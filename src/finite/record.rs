@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::FiniteMdp;
 use super::operator::{Operator, tidy};
-use crate::error::record::recorded;
 use crate::error::same_length;
+use crate::record::recorded;
 use crate::{Error, Result, memory};
 
 /// What a row, and each of its successors, takes once it is loaded.

@@ -212,8 +212,8 @@ pub(super) mod record {
     use serde::{Deserialize, Serialize};
 
     use super::*;
-    use crate::error::record::{finite_list, plausible_steps, value_list};
     use crate::error::same_length;
+    use crate::record::{finite_list, plausible_steps, value_list};
 
     /// The first five lists are by bin and action, and the next two by bin.
     #[derive(Serialize, Deserialize)]

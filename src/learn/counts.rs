@@ -210,8 +210,8 @@ fn count_in_place(
 #[cfg(feature = "serde")]
 pub(super) mod record {
     use super::*;
-    use crate::error::record::{finite_list, plausible_steps};
     use crate::error::{in_range, require};
+    use crate::record::{finite_list, plausible_steps};
 
     /// The number of terms, the first, and the sum of the others' excesses over it.
     pub type MeanRecord = (u64, f64, f64);

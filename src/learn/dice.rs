@@ -59,8 +59,8 @@ mod record {
     use serde::{Deserialize, Serialize};
 
     use super::*;
-    use crate::error::record::recorded;
     use crate::error::require;
+    use crate::record::recorded;
 
     #[derive(Serialize, Deserialize)]
     struct Record {

@@ -183,9 +183,9 @@ mod record {
     use serde::{Deserialize, Serialize};
 
     use super::*;
-    use crate::error::record::recorded;
     use crate::error::same_length;
     use crate::learn::counts::record::{MeanRecord, RowRecord};
+    use crate::record::recorded;
 
     #[derive(Serialize, Deserialize)]
     struct Record<Q, A> {

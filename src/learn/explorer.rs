@@ -307,8 +307,8 @@ mod record {
     use serde::{Deserialize, Serialize};
 
     use super::*;
-    use crate::error::record::plausible_steps;
-    use crate::error::record::recorded;
+    use crate::record::plausible_steps;
+    use crate::record::recorded;
 
     #[derive(Serialize, Deserialize)]
     struct Record<C> {

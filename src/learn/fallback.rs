@@ -177,8 +177,8 @@ mod record {
     use serde::{Deserialize, Serialize};
 
     use super::*;
-    use crate::error::record::recorded;
     use crate::error::{in_range, same_length};
+    use crate::record::recorded;
 
     #[derive(Serialize, Deserialize)]
     struct Record<T, N> {

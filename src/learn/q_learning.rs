@@ -192,8 +192,8 @@ mod record {
     use serde::{Deserialize, Serialize};
 
     use super::*;
-    use crate::error::record::recorded;
     use crate::learn::{action_values, speedy, variance_reduced};
+    use crate::record::recorded;
 
     #[derive(Serialize, Deserialize)]
     struct Record<Q, A> {

@@ -103,8 +103,8 @@ pub(super) mod record {
 
     use super::*;
     use crate::Result;
-    use crate::error::record::{finite_list, plausible_steps, value_list};
     use crate::error::{finite, in_range};
+    use crate::record::{finite_list, plausible_steps, value_list};
 
     #[derive(Serialize, Deserialize)]
     pub struct Record {

@@ -65,7 +65,7 @@ pub(super) mod record {
     use super::*;
     use crate::Result;
     use crate::error::in_range;
-    use crate::error::record::{plausible_steps, value_list};
+    use crate::record::{plausible_steps, value_list};
 
     #[derive(Serialize, Deserialize)]
     pub struct Record {

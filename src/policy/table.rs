@@ -158,8 +158,8 @@ mod record {
     use serde::{Deserialize, Serialize};
 
     use super::*;
-    use crate::error::record::recorded;
     use crate::error::{finite, require};
+    use crate::record::recorded;
 
     #[derive(Serialize, Deserialize)]
     struct Record<Q, A, V> {

@@ -142,7 +142,7 @@ impl<X: Point> Quantizer for GridQuantizer<X> {
 #[cfg(feature = "serde")]
 mod record {
     use super::*;
-    use crate::error::record::recorded;
+    use crate::record::recorded;
 
     recorded! {
         "GridQuantizer": GridQuantizer<X>,

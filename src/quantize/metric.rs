@@ -84,7 +84,7 @@ impl<X: Point> Metric<X> for Wasserstein {
 mod record {
     use super::*;
     use crate::error::positive;
-    use crate::error::record::recorded;
+    use crate::record::recorded;
 
     recorded! {
         "Manhattan": Manhattan,

@@ -88,7 +88,7 @@ mod record {
     use serde::{Deserialize, Serialize};
 
     use super::*;
-    use crate::error::record::recorded;
+    use crate::record::recorded;
 
     #[derive(Serialize, Deserialize)]
     struct Record<Q, X> {

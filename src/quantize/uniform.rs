@@ -96,7 +96,7 @@ impl<X: Point> Quantizer for UniformQuantizer<X> {
 #[cfg(feature = "serde")]
 mod record {
     use super::*;
-    use crate::error::record::recorded;
+    use crate::record::recorded;
 
     recorded! {
         "UniformQuantizer": UniformQuantizer<X>,

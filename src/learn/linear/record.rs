@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{LinearState, Schedule};
 use crate::Objective;
-use crate::error::record::{finite_list, plausible_steps, recorded};
 use crate::error::{nonempty, nonnegative};
+use crate::record::{finite_list, plausible_steps, recorded};
 
 #[derive(Serialize, Deserialize)]
 struct Record {

@@ -160,7 +160,7 @@ mod record {
     use serde::{Deserialize, Serialize};
 
     use super::*;
-    use crate::error::record::recorded;
+    use crate::record::recorded;
 
     #[derive(Serialize, Deserialize)]
     enum Record {

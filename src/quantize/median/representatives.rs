@@ -112,9 +112,9 @@ mod record {
     use serde::{Deserialize, Serialize};
 
     use super::*;
-    use crate::error::record::recorded;
     use crate::error::{require, same_length};
     use crate::point::checked;
+    use crate::record::recorded;
 
     #[derive(Serialize, Deserialize)]
     struct Record<Q, C> {

@@ -51,7 +51,7 @@ macro_rules! recorded {
         {
             fn deserialize<R: serde::Deserializer<'de>>(deserializer: R) -> Result<Self, R::Error> {
                 let rebuild = |$record: $record_type| -> $crate::Result<Self> { $load };
-                rebuild($crate::error::record::read(deserializer, $kind)?).map_err(serde::de::Error::custom)
+                rebuild($crate::record::read(deserializer, $kind)?).map_err(serde::de::Error::custom)
             }
         }
     };
