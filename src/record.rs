@@ -3,6 +3,7 @@
 //! A saved value is a map with one entry, from the name of its kind to a record of what defines it. The records
 //! and their names are the file format, which `docs/files.md` specifies: they never change with private fields.
 
+use crate::error::{finite, require, same_length};
 use std::fmt;
 use std::marker::PhantomData;
 
@@ -14,20 +15,19 @@ const MOST_STEPS: u64 = 1 << 46;
 
 /// Refuses a count of steps that no run can have reached.
 pub(crate) fn plausible_steps(steps: u64) -> crate::Result<u64> {
-    super::require(steps <= MOST_STEPS, "a count of steps", steps as f64, "at most 2⁴⁶").map(|_| steps)
+    require(steps <= MOST_STEPS, "a count of steps", steps as f64, "at most 2⁴⁶").map(|_| steps)
 }
 
 /// Refuses a list unless it has `length` numbers, all finite.
 pub(crate) fn finite_list(what: &'static str, length: usize, list: &[f64]) -> crate::Result<()> {
-    super::same_length(what, length, list.len())?;
-    list.iter().try_for_each(|&number| super::finite(what, number).map(drop))
+    same_length(what, length, list.len())?;
+    list.iter().try_for_each(|&number| finite(what, number).map(drop))
 }
 
 /// As [`finite_list`], for values that are +∞ where there is none.
 pub(crate) fn value_list(what: &'static str, length: usize, list: &[f64]) -> crate::Result<()> {
-    super::same_length(what, length, list.len())?;
-    list.iter()
-        .try_for_each(|&value| super::require(value > f64::NEG_INFINITY, what, value, "above −∞").map(drop))
+    same_length(what, length, list.len())?;
+    list.iter().try_for_each(|&value| require(value > f64::NEG_INFINITY, what, value, "above −∞").map(drop))
 }
 
 /// Implements `Serialize` and `Deserialize` from an expression that makes the record, and one that rebuilds the
