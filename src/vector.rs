@@ -172,3 +172,14 @@ pub(crate) fn rarely() {}
 pub(crate) fn lesser(a: f64, b: f64) -> f64 {
     if a < b { a } else { b }
 }
+
+/// The first least value and its index, unless none is finite.
+pub(crate) fn least(values: impl IntoIterator<Item = f64>) -> Option<(usize, f64)> {
+    let mut best = (0, f64::INFINITY);
+    for (index, value) in values.into_iter().enumerate() {
+        if value < best.1 {
+            best = (index, value);
+        }
+    }
+    best.1.is_finite().then_some(best)
+}

@@ -54,7 +54,8 @@ impl<L: Into<ScalarLaw>, const N: usize> Shocks for [L; N] {
 /// The kernel `x′ = F(x, u, w)`, where the shock `w` is drawn afresh at each step.
 ///
 /// The planner integrates over `w` by a deterministic rule that follows the tails out to a mass of about
-/// 10⁻¹²; finite laws and ordinary counts are summed exactly.
+/// 10⁻¹²; finite laws and ordinary counts are summed exactly. Where several shocks would need over 65 536 points
+/// together, rows come from [samples](crate::Planner::samples).
 ///
 /// # Example: an inventory with lost sales, each of which costs 4
 /// ```

@@ -255,7 +255,7 @@ impl<'a, 'b, M: Mdp> Bins<'a, 'b, M> {
         };
         let Assembled { costs, blocks, block_states } = assemble(settings, bins, actions, 500, &fill)?;
         let (may_end, blocks): (Vec<bool>, _) = blocks.into_iter().unzip();
-        Ok(FiniteMdp::from_operator(Products::new(costs, blocks, block_states, may_end.contains(&true))))
+        Products::new(costs, blocks, block_states, may_end.contains(&true)).map(FiniteMdp::from_operator)
     }
 }
 

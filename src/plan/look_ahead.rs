@@ -15,6 +15,7 @@ use super::successors::Successors;
 use super::view::{Offer, Screen, View};
 use crate::finite::structured::{ProductBlock, Scratch};
 use crate::point::Coordinates;
+use crate::vector::least;
 use crate::{Error, FiniteMdp, Mdp, Quantizer, Result, Solution, Solver, Weighting};
 
 /// The random stream of a look-ahead, which no state of a finite model shares.
@@ -22,6 +23,9 @@ const LOOK_AHEAD_ITEM: u64 = u64::MAX;
 
 /// With no more actions than this, a look-ahead values them all.
 const FEW_ACTIONS: usize = 5;
+
+/// A row with more than this on one node is too narrow to say anything about the states around its own.
+const NARROW: f64 = 0.6;
 
 /// The most entries that are kept to spare a look-ahead some of its actions.
 const MOST_CONTINUATIONS: usize = 1 << 24;
@@ -247,7 +251,7 @@ impl<X> Solved<X> {
     }
 
     /// Rows are dear, so this marks as infeasible each action that one rival beats at every corner of the cell of
-    /// `x`, when both pay their exact stage cost at `x`. A spread-out law changes too little across a cell for such
+    /// `x`, when both pay their exact stage cost at `x`. A law wider than the cell changes too little across a cell for such
     /// an action to win inside it.
     pub fn drop_beaten_actions<M: Mdp<State = X>>(
         &self,
@@ -263,6 +267,7 @@ impl<X> Solved<X> {
         if actions.len() <= FEW_ACTIONS
             || entries > MOST_CONTINUATIONS
             || !view.is_diffuse()
+            || view.mdp.exit_cost().is_some()
             || !sites.contains(&point)
         {
             return Ok(());
@@ -270,7 +275,14 @@ impl<X> Solved<X> {
         let continuations = kept(&self.continuations[stage], || {
             let mut values =
                 finite.action_values(self.values_after(stage), view.mdp.objective().discount())?;
+            let (policy, mut row) =
+                (self.solution.policy_at(stage).unwrap_or(self.solution.policy()), Vec::new());
             for (node, values) in values.chunks_exact_mut(actions.len()).enumerate() {
+                row.clear();
+                finite.operator().row(node, policy[node], &mut row);
+                if row.iter().any(|entry| entry.1 > NARROW) {
+                    values.fill(f64::INFINITY);
+                }
                 let x = sites.state(node, &mut Vec::new());
                 values
                     .iter_mut()
@@ -316,15 +328,4 @@ fn kept(cell: &OnceLock<Vec<f64>>, make: impl FnOnce() -> Result<Vec<f64>>) -> R
         Some(contents) => Ok(contents),
         None => make().map(|contents| &cell.get_or_init(|| contents)[..]),
     }
-}
-
-/// The first least value and its index, unless none is finite.
-pub(super) fn least(values: impl IntoIterator<Item = f64>) -> Option<(usize, f64)> {
-    let mut best = (0, f64::INFINITY);
-    for (index, value) in values.into_iter().enumerate() {
-        if value < best.1 {
-            best = (index, value);
-        }
-    }
-    best.1.is_finite().then_some(best)
 }

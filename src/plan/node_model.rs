@@ -156,7 +156,7 @@ impl<X: std::fmt::Debug> NodeModel<X> {
             assemble(settings, sites.nodes.count(), actions, 200, &fill)?;
         self.smooth_costs(view, &mut costs);
         let (may_end, blocks): (Vec<bool>, _) = blocks.into_iter().unzip();
-        Ok(FiniteMdp::from_operator(Products::new(costs, blocks, block_states, may_end.contains(&true))))
+        Products::new(costs, blocks, block_states, may_end.contains(&true)).map(FiniteMdp::from_operator)
     }
 
     fn smooth_costs<M: Mdp<State = X>>(&self, view: &View<'_, M>, costs: &mut Costs) {
@@ -181,32 +181,34 @@ impl<X: std::fmt::Debug> NodeModel<X> {
             is_live.then(|| cost(&x, action)).flatten().filter(|cost| cost.is_finite())
         };
         if view.is_diffuse() {
-            average_over_jumps(&self.sites.nodes, costs, &cost_at, &|axis| {
-                self.lands_between_nodes(view, axis)
-            });
+            average_over_jumps(&self.sites.nodes, costs, &cost_at, &|axis| self.nodes_with_atoms(view, axis));
         }
     }
 
-    /// Whether some step from a sample of the nodes ends between two nodes of an axis. A count or a regime that
-    /// was given an even axis does not.
-    fn lands_between_nodes<M: Mdp<State = X>>(&self, view: &View<'_, M>, axis: usize) -> bool {
+    /// The nodes of an axis that steps land on exactly, as a sample of them shows; the cost there needs no average.
+    /// If none lands between nodes, as with a count or a regime, that is all of them.
+    fn nodes_with_atoms<M: Mdp<State = X>>(&self, view: &View<'_, M>, axis: usize) -> Vec<bool> {
         let (sites, mut offer, mut next) = (&self.sites, Offer::default(), Successors::default());
-        let (dimension, mut points) = (sites.nodes.axes.len(), Vec::new());
-        sites.nodes.sample(6).into_iter().any(|node| {
+        let (along, dimension) = (&sites.nodes.axes[axis], sites.nodes.axes.len());
+        let (mut has_atom, mut is_spread, mut points) = (vec![false; along.count()], false, Vec::new());
+        for node in sites.nodes.sample(if dimension == 1 { 16 } else { 4 }) {
             let x = sites.state(node, &mut points);
-            view.offer(&x, node as u64, &mut offer).is_ok()
-                && (0..offer.moves.len()).filter(|&action| offer.moves[action]).any(|action| {
-                    points.clear();
-                    if view.integrate(&x, action, &offer, &mut next).is_ok() {
-                        (sites.coordinates.write)(&next.states, &mut points);
-                    }
-                    points
-                        .iter()
-                        .skip(axis)
-                        .step_by(dimension)
-                        .any(|&y| sites.nodes.axes[axis].locate(y, 0).1 > 0.0)
-                })
-        })
+            let actions = if view.offer(&x, node as u64, &mut offer).is_ok() { offer.moves.len() } else { 0 };
+            for action in
+                (0..actions).step_by(actions.div_ceil(8).max(1)).filter(|&action| offer.moves[action])
+            {
+                points.clear();
+                if view.integrate(&x, action, &offer, &mut next).is_ok() {
+                    (sites.coordinates.write)(&next.states, &mut points);
+                }
+                for (index, share) in points.iter().skip(axis).step_by(dimension).map(|&y| along.locate(y, 0))
+                {
+                    is_spread |= share > 0.0;
+                    has_atom[along.fold(index as isize)] |= share == 0.0;
+                }
+            }
+        }
+        has_atom.into_iter().map(|has_atom| has_atom || !is_spread).collect()
     }
 
     /// The cost of standing at each node when a finite horizon runs out.

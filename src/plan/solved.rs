@@ -7,11 +7,12 @@ use rayon::prelude::*;
 
 use super::accuracy::{Outlook, estimate};
 use super::assembly::Settings;
-use super::look_ahead::{Solved, Wanted, least, offer_at};
+use super::look_ahead::{Solved, Wanted, offer_at};
 use super::node_model::nodes_of;
 use super::successors::Successors;
 use super::view::View;
 use crate::error::in_range;
+use crate::vector::least;
 use crate::{Error, FiniteMdp, Mdp, Policy, QTable, Quantizer, Result, Situation, Solution, memory};
 
 /// A solved model, which gives a value and an action at any real state. [`Planner`](super::Planner) makes it.

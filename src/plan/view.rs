@@ -111,6 +111,13 @@ impl<'a, M: Mdp> View<'a, M> {
             && (self.walls().is_empty() || self.mdp.transition_cost().is_none())
     }
 
+    /// Whether rows come from samples: there is no law, or it has too many shocks for a tensor rule.
+    pub fn is_sampled(&self) -> bool {
+        self.law.as_ref().is_none_or(
+            |law| matches!(law.form, Form::Shocks { laws, .. } if self.quadrature.shocks(laws).is_none()),
+        )
+    }
+
     /// Whether the next state is spread out, as far as the kind of law can tell.
     pub fn is_diffuse(&self) -> bool {
         match self.law.as_ref().map(|law| &law.form) {
@@ -134,7 +141,11 @@ impl<'a, M: Mdp> View<'a, M> {
     }
 
     pub fn exit_cost(&self, x: &M::State) -> Result<Option<f64>> {
-        match self.mdp.exit_cost().and_then(|exit_cost| exit_cost(x)) {
+        self.checked_exit(self.mdp.exit_cost().and_then(|exit_cost| exit_cost(x)), x)
+    }
+
+    fn checked_exit(&self, cost: Option<f64>, x: &M::State) -> Result<Option<f64>> {
+        match cost {
             Some(cost) if !cost.is_finite() => Err(Error::not_finite("exit cost", cost, x, &"(none)")),
             cost => Ok(cost),
         }
@@ -168,7 +179,8 @@ impl<'a, M: Mdp> View<'a, M> {
 
     /// The exit cost, if `x` is terminal or lies on an absorbing wall.
     pub fn cost_if_ended(&self, x: &M::State) -> Result<Option<f64>> {
-        Ok(self.exit_cost(x)?.or_else(|| self.mdp.absorption_cost(x)))
+        self.checked_exit(self.mdp.absorption_cost(x), x)?
+            .map_or_else(|| self.exit_cost(x), |cost| Ok(Some(cost)))
     }
 
     pub fn has_feasible_action(&self, x: &M::State) -> bool {

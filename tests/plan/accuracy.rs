@@ -157,6 +157,47 @@ fn the_search_finds_a_distant_goal_and_a_narrow_well() -> Outcome {
 }
 
 #[test]
+fn a_reward_several_costly_steps_away_is_found() -> Outcome {
+    // Ten steps at 1.1 each end the cost for good, where staying put costs 20.
+    let kernel = AdditiveNoise::gaussian(|x: f64, u: f64| x + u, 0.0)?;
+    let mdp = Problem::new(
+        kernel,
+        |x: f64, u: f64| 0.1 * u + f64::from(x < 9.5),
+        [0.0, 1.0],
+        Objective::Discounted(0.95),
+    )?;
+    let answer = 1.1 * (1.0 - 0.95_f64.powi(10)) / 0.05;
+    meets(&mdp, 0.0, answer, 1e-2);
+    assert!(
+        Planner::new(&mdp).solve(&UniformQuantizer::new(0.0, 5.0, 50)?)?.error_estimate(&0.0)?
+            > 0.5 * (20.0 - answer)
+    );
+    Ok(())
+}
+
+#[test]
+fn a_terminal_outcome_does_not_hide_a_live_one() -> Outcome {
+    let kernel =
+        FiniteOutcomes::new(|[age, _]: [f64; 2], _: ()| [([age + 1.0, 1.0], 0.1), ([age + 1.0, 0.0], 0.9)]);
+    let mdp = Problem::new(kernel, |x: [f64; 2], _: ()| x[0], [()], Objective::Discounted(0.95))?
+        .terminal_states(|x| (x[1] > 0.0).then_some(0.0));
+    meets(mdp, [0.0; 2], 0.855 / (0.145 * 0.145), 1e-3);
+    Ok(())
+}
+
+#[test]
+fn an_infinite_cost_is_not_taken_for_a_wall() -> Outcome {
+    let kernel = AdditiveNoise::gaussian(|x: f64, u: f64| x + u, 0.0)?;
+    let cost = |x: f64, u: f64| if x > 5.0 { f64::INFINITY } else { -u };
+    let mdp = Problem::new(kernel, cost, [0.0, 1.0], Objective::Discounted(0.95))?;
+    assert!(matches!(
+        Planner::new(&mdp).solve_to_tolerance(&0.0, 1e-3),
+        Err(Error::InvalidModel { what: "cost", .. })
+    ));
+    Ok(())
+}
+
+#[test]
 fn a_value_of_zero_is_judged_against_the_gross_cost() -> Outcome {
     let kernel = AdditiveNoise::gaussian(|x: f64, _: ()| 0.5 * x, 1.0)?;
     let mdp = Problem::new(kernel, |x: f64, _: ()| x * x - 4.0 / 3.0, [()], Objective::Average)?;

@@ -259,6 +259,24 @@ fn a_jump_is_not_averaged_where_the_states_are_the_nodes() -> Outcome {
 }
 
 #[test]
+fn averaging_a_jump_invents_no_reward_and_spares_an_atom() -> Outcome {
+    let kernel = AdditiveNoise::gaussian(|_: f64, u: f64| u, 0.01)?;
+    let mdp = Problem::new(
+        kernel,
+        |x: f64, _| 1000.0 * f64::from(x > 0.58),
+        linspace(0.0, 1.0, 11),
+        Objective::Discounted(0.95),
+    )?;
+    assert!(Planner::new(&mdp).solve(&line(0.0, 1.0, 10))?.value(&0.0)?.abs() < 1e-4);
+
+    // The stock is exactly 0 with chance 1/e, on a node inside the box. A half-cell of other states joins it there.
+    let kernel = ShockDriven::new(|_: f64, _: (), demand: f64| (1.0 - demand).max(0.0), Exp::new(1.0)?);
+    let mdp = Problem::new(kernel, |x: f64, _: ()| f64::from(x <= 0.0), [()], Objective::Average)?;
+    assert_close(Planner::new(&mdp).solve(&line(-1.0, 1.0, 200))?.value(&0.5)?, (-1.0_f64).exp(), 1e-2);
+    Ok(())
+}
+
+#[test]
 fn a_periodic_axis_wraps() -> Outcome {
     // A drifting walk on the circle: E cos Xₜ = e^(−tσ²/2)·cos(x + tμ).
     use std::f64::consts::TAU;

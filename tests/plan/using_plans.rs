@@ -38,6 +38,17 @@ fn feasibility_is_judged_at_the_real_state() -> Outcome {
 }
 
 #[test]
+fn an_action_that_wins_only_between_the_nodes_is_found() -> Outcome {
+    let kernel = AdditiveNoise::gaussian(|x: f64, u: f64| x + u, 0.005)?;
+    let mdp =
+        Problem::new(kernel, |_, u: f64| 10.0 + u * u, linspace(-2.0, 2.0, 81), Objective::Discounted(0.95))?
+            .terminal_states(|x| (x.abs() < 0.05).then_some(0.0));
+    let plan = Planner::new(&mdp).solve(&UniformQuantizer::new(-2.0, 2.0, 8)?)?;
+    assert_close(plan.value(&1.25)?, 10.0 + 1.25 * 1.25, 1e-9);
+    Ok(())
+}
+
+#[test]
 fn outside_the_box_there_is_an_action_but_no_value() -> Outcome {
     let kernel = AdditiveNoise::gaussian(|x: f64, u: f64| x + u, 0.3)?;
     let mdp =

@@ -3,9 +3,13 @@
 use super::{Costs, Factors, add_scaled, for_each_piece, strides};
 use crate::finite::operator::{Operator, Sweeper};
 use crate::vector::{Simd, blend, dot, vectorised};
+use crate::{Error, Result};
 
 /// In a row's first slot, says that the row is no product: its second slot is one vector over all states.
 const SCATTERED: u32 = u32::MAX;
+
+/// Products are so compact that a model can fit in memory though each sweep would take many minutes.
+const MOST_WORK: f64 = 1e12;
 
 /// The rows of some consecutive states. Rows that are alike on an axis share that factor.
 #[derive(Debug)]
@@ -156,7 +160,12 @@ pub(crate) struct Products {
 
 impl Products {
     /// Every block but the last holds `block_states` states, with a row for each action, present or not.
-    pub fn new(costs: Costs, mut blocks: Vec<ProductBlock>, block_states: usize, can_end: bool) -> Self {
+    pub fn new(
+        costs: Costs,
+        mut blocks: Vec<ProductBlock>,
+        block_states: usize,
+        can_end: bool,
+    ) -> Result<Self> {
         blocks.iter_mut().for_each(|block| block.factors.shrink_to_fit());
         let sampled =
             blocks.iter().flat_map(|block| (0..block.row_count()).step_by(37).map(|row| block.work(row)));
@@ -167,7 +176,12 @@ impl Products {
         let (longest, axes) = (lengths.max().unwrap_or(0), blocks[0].strides.len());
         // A weight is rounded as it is made, and again as it is summed; leading axes are summed as one list.
         let roundings = 16 + 2 * axes * longest + longest.saturating_pow(axes as u32 - 1).min(costs.states());
-        Self { costs, blocks, block_states, can_end, row_work: work / rows, roundings }
+        let needed = (work / rows) as f64 * costs.values.len() as f64;
+        if needed > MOST_WORK {
+            let (what, unit, remedy) = ("one sweep", "multiply-adds", "use fewer cells, or fewer axes");
+            return Err(Error::TooLarge { what, needed, limit: MOST_WORK, unit, remedy });
+        }
+        Ok(Self { costs, blocks, block_states, can_end, row_work: work / rows, roundings })
     }
 
     fn locate(&self, state: usize, action: usize) -> (&ProductBlock, usize) {

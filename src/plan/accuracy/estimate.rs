@@ -7,10 +7,11 @@
 
 use super::Outlook;
 use crate::plan::assembly::Settings;
-use crate::plan::look_ahead::{Choices, Discretised, least, offer_at};
+use crate::plan::look_ahead::{Choices, Discretised, offer_at};
 use crate::plan::rules::interpolate::resample;
 use crate::plan::rules::nodes::Nodes;
 use crate::plan::view::{Offer, View};
+use crate::vector::least;
 use crate::{Error, Mdp, Result};
 
 /// Makes up for the part of the error that the finer grid shares.
@@ -78,7 +79,7 @@ fn along_axis<M: Mdp>(
     let model = fine.nodes().ok_or(Error::Empty { what: "nodes" })?;
     let interpolant = |stage: usize| resample(solved.values_after(stage), coarse, &nodes);
     let view = View::new(mdp, &fine.quadrature);
-    let (is_sampled, is_diffuse) = (view.law.is_none(), view.is_diffuse());
+    let (is_sampled, is_diffuse) = (view.is_sampled(), view.is_diffuse());
 
     let mut errors = vec![0.0; nodes.shape[axis]];
     let mut masses = errors.clone();

@@ -5,6 +5,7 @@ mod outlook;
 mod reach;
 mod refine;
 mod regrid;
+mod scout;
 
 pub(super) use estimate::estimate;
 pub(super) use outlook::Outlook;

@@ -4,9 +4,10 @@ use rayon::prelude::*;
 
 use crate::finite::structured::Scratch;
 use crate::plan::assembly::Settings;
-use crate::plan::look_ahead::{Choices, Solved, least, offer_at};
+use crate::plan::look_ahead::{Choices, Solved, offer_at};
 use crate::plan::node_model::NodeModel;
 use crate::plan::view::View;
+use crate::vector::least;
 use crate::{Axis, Error, FiniteMdp, Mdp, Objective, Result};
 
 /// Chooses the index of an action, given a state and a stage.

@@ -2,8 +2,9 @@
 
 use super::Outlook;
 use super::estimate::{Estimate, estimate};
-use super::reach::{MOST_WIDENINGS, Scout, UNSTABLE, at_point, solve_again, wider_nodes};
+use super::reach::{MOST_WIDENINGS, UNSTABLE, better_far_away, solve_again, wider_nodes};
 use super::regrid::{FEWEST_CELLS, refinements, regrid};
+use super::scout::{Scout, at_point};
 use crate::model::walls::Wall;
 use crate::plan::assembly::Settings;
 use crate::plan::look_ahead::{Discretised, Solved};
@@ -157,7 +158,17 @@ impl<M: Mdp<State: Point>> Search<'_, M> {
         }
         let outlook = Outlook::new(self.mdp, solved, &self.start, &self.settings)?;
         let (kind, nodes) = match self.judge(&outlook)? {
-            Verdict::Accurate => return Ok(Err(false)),
+            Verdict::Accurate => {
+                let Some(better) = better_far_away(self.mdp, &outlook, &self.start, &self.settings)? else {
+                    return Ok(Err(false));
+                };
+                (self.reached, self.stalls, self.rounds[0]) = (f64::INFINITY, 0, self.rounds[0] + 1);
+                return if self.rounds[0] > MOST_WIDENINGS {
+                    Err(self.missed(UNSTABLE))
+                } else {
+                    Ok(Ok(better))
+                };
+            }
             Verdict::Stopped => return Ok(Err(true)),
             Verdict::Widen(nodes) => (0, nodes),
             Verdict::Refine(nodes) => (1, nodes),
@@ -199,12 +210,12 @@ impl<M: Mdp<State: Point>> Search<'_, M> {
         let moving = nodes.axes.iter().filter(|axis| !axis.is_discrete).count().max(1) as f64;
         let target = 0.5 * self.tolerance * scale / moving;
         let mut most = 6.0_f64.powf(1.0 / moving.sqrt());
-        if self.mdp.law().is_none() {
+        if View::new(self.mdp, &outlook.solved.model.quadrature).is_sampled() {
             // Sampling error falls with draws and with cells alike, and draws are the cheaper.
             (most, self.settings.samples) = (1.5, self.settings.samples.saturating_mul(4));
             let draws = self.settings.samples as f64 * (nodes.count() * self.mdp.actions().len()) as f64;
             if draws > MOST_DRAWS {
-                return Err(self.missed("a kernel that can only sample would need too many draws"));
+                return Err(self.missed("sampled rows would need too many draws"));
             }
         }
         let refined = |(index, (axis, errors)): (usize, (&NodeAxis, &Vec<f64>))| {

@@ -8,14 +8,15 @@ use crate::vector::vectorised;
 /// The cost of an action at a point, or `None` where it is not defined.
 pub(crate) type CostAt<'a> = dyn Fn(&[f64], usize) -> Option<f64> + Sync + 'a;
 
-/// Corrects `costs` (by node, then action) beside each jump: a node gets the jump's average over the cell
-/// centred on it, less 1/24 of the second difference of those averages. Smooth costs are left as they are,
-/// and so are axes along which the states are not spread out.
+/// Corrects `costs` (by node, then action) beside each jump: a node gets the jump's average over the cell centred
+/// on it. A higher-order correction would overshoot, and a minimiser would collect the difference.
+///
+/// Smooth costs are left as they are. So are the nodes of an axis that `exact_nodes` marks.
 pub(crate) fn average_over_jumps(
     nodes: &Nodes,
     costs: &mut [f64],
     cost_at: &CostAt<'_>,
-    is_spread: &dyn Fn(usize) -> bool,
+    exact_nodes: &dyn Fn(usize) -> Vec<bool>,
 ) {
     let actions = costs.len() / nodes.count();
     let mut corrections = Vec::new();
@@ -42,8 +43,10 @@ pub(crate) fn average_over_jumps(
         };
         let slabs = (0..slabs * cells).into_par_iter().with_min_len(32_768 / length + 1);
         let found: Vec<_> = slabs.flat_map_iter(scan).collect();
-        if !found.is_empty() && is_spread(axis) {
-            corrections.extend(found);
+        if !found.is_empty() {
+            let is_exact = exact_nodes(axis);
+            corrections
+                .extend(found.into_iter().filter(|(pair, _)| !is_exact[nodes.index(pair / actions, axis)]));
         }
     }
     for (pair, change) in corrections {
@@ -130,14 +133,10 @@ impl Line {
         }
         let below = (0.5 - at).max(0.0) * 2.0 / (1.0 + 1.0 / self.ratios[0]);
         let above = 1.0 - (at - 0.5).max(0.0) * 2.0 / (1.0 + 1.0 / self.ratios[1]);
-        let averages = [0.0, 0.0, below, above, 1.0, 1.0];
-        let change = |k: usize| {
-            let curvature = averages[k] - 2.0 * averages[k + 1] + averages[k + 2];
-            (self.nodes[k], jump * (averages[k + 1] - curvature / 24.0 - f64::from(k >= 2)))
-        };
         let is_inner = |&(node, _): &(usize, f64)| {
             along.is_periodic || (1..along.count() - 1).contains(&nodes.index(node, self.axis))
         };
-        Some((0..4).map(change).filter(is_inner).collect())
+        let changes = [(self.nodes[1], jump * below), (self.nodes[2], jump * (above - 1.0))];
+        Some(changes.into_iter().filter(is_inner).collect())
     }
 }

@@ -176,7 +176,7 @@ impl Spreader {
     fn split_sparsely(&mut self, axes: &[NodeAxis], out: &mut Factors) {
         self.entries.clear();
         for (places, &weight) in self.places.chunks_exact(axes.len()).zip(&self.weights) {
-            for corner in 0..1_usize << axes.len() {
+            for corner in corners(places) {
                 let (mut node, mut mass) = (0, weight);
                 for (index, (axis, &(cell, share))) in axes.iter().zip(places).enumerate() {
                     let is_upper = corner >> index & 1 == 1;
@@ -197,16 +197,14 @@ impl Spreader {
         let (dimension, volume) = (axes.len(), self.mass.len());
         let window = &self.window[..dimension];
         for (places, &weight) in self.places.chunks_exact(dimension).zip(&self.weights) {
-            for corner in 0..1_usize << dimension {
+            for corner in corners(places) {
                 let (mut node, mut mass) = (0, weight);
                 for (axis, (&(cell, share), &(first, _, stride))) in places.iter().zip(window).enumerate() {
                     let is_upper = corner >> axis & 1 == 1;
                     node += ((cell - first) as usize + usize::from(is_upper)) * stride;
                     mass *= if is_upper { share } else { 1.0 - share };
                 }
-                if mass == 0.0 {
-                    continue;
-                }
+
                 self.mass[node] += mass;
                 for (axis, (&(cell, share), &(first, count, stride))) in places.iter().zip(window).enumerate()
                 {
@@ -288,4 +286,13 @@ impl Spreader {
             }
         }
     }
+}
+
+/// The corners of a point's cell that get some of its mass, as the sets of axes on which they are the upper one.
+#[inline(always)]
+fn corners(places: &[(isize, f64)]) -> impl Iterator<Item = usize> {
+    let between = places.iter().rev().fold(0, |axes, place| axes << 1 | usize::from(place.1 > 0.0));
+    std::iter::successors(Some(0), move |&corner: &usize| {
+        (corner != between).then(|| corner.wrapping_sub(between) & between)
+    })
 }
