@@ -70,8 +70,8 @@ pub enum Error {
     #[error("the error bound {bound:e} exceeds {tolerance:e} after {sweeps} sweeps; {remedy}")]
     NotConverged { sweeps: usize, bound: f64, tolerance: f64, remedy: &'static str },
 
-    /// Refinement ended before it reached its target.
-    #[error("refinement reached {reached:e}, not the target of {target:e}, because {cause}")]
+    /// The work ended before it reached its target.
+    #[error("the work reached {reached:e}, not the target of {target:e}, because {cause}")]
     TargetMissed { reached: f64, target: f64, cause: &'static str },
 
     /// A result does not fit in an `f64`.
@@ -112,8 +112,8 @@ pub enum Error {
     #[error("{result} needs {fact}, which was not given")]
     MissingFact { result: &'static str, fact: &'static str },
 
-    /// A theorem's assumption does not hold.
-    #[error("{result} needs {requirement}, but {found}; the docs of `bounds` describe each result")]
+    /// An assumption of a theorem or a method does not hold.
+    #[error("{result} needs {requirement}, but {found}")]
     Precondition { result: &'static str, requirement: &'static str, found: String },
 
     /// Values computed from the model contradict a fact that was stated about it.

@@ -27,7 +27,7 @@
 //! | A controlled diffusion | [`Diffusion`], [`EulerMaruyama`], [`Problem::continuous_time`] | any of these | [diffusions](guide::diffusions) |
 //! | A finite MDP | [`FiniteMdp::builder`] | [`Solver`] | [solvers](guide::solvers) |
 //!
-//! To bring your own types, implement [`Kernel`], [`Mdp`], [`Quantizer`], [`Sde`] or [`Learner`].
+//! To bring your own types, implement [`Kernel`], [`Mdp`], [`Quantizer`], [`Policy`], [`Sde`] or [`Learner`].
 //!
 //! # How wrong is the answer?
 //!

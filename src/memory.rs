@@ -21,7 +21,7 @@ pub(crate) fn check_bytes(what: &'static str, needed: f64, limit: u64) -> Result
         needed,
         limit,
         unit: "bytes",
-        remedy: "shrink it, or raise the memory limit",
+        remedy: "shrink it, or raise the memory limit if this job has such a setting",
     })
 }
 

@@ -48,7 +48,12 @@ impl Observer {
     /// Reports progress, and says whether the user asked to stop.
     #[must_use]
     pub fn should_stop(&self, task: Task, done: u64, total: Option<u64>, error: Option<f64>) -> bool {
-        self.0.as_ref().is_some_and(|hook| hook(&Progress { task, done, total, error }).is_break())
+        self.report(&Progress { task, done, total, error }).is_break()
+    }
+
+    /// The hook's answer to `progress`.
+    pub fn report(&self, progress: &Progress) -> ControlFlow<()> {
+        self.0.as_ref().map_or(ControlFlow::Continue(()), |hook| hook(progress))
     }
 }
 

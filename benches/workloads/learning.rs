@@ -47,7 +47,7 @@ fn time<L: Clone>(
 fn explore<M: Mdp<State = f64>, L: Learner<State = f64, Action = M::Action> + Send>(
     mdp: &M,
 ) -> impl Fn(&mut L) {
-    move |learner| assert!(!Explorer::new(mdp, 0.0).run(learner, STEPS as u64).unwrap().stopped)
+    move |learner| assert!(!Explorer::new(mdp, 0.0).run(learner, STEPS as u64).unwrap().was_stopped())
 }
 
 /// The cells, actions and costs of one exploring path.

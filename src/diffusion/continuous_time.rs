@@ -1,7 +1,10 @@
 //! Costs that accrue in continuous time.
 
 use crate::error::{nonnegative, positive, require};
-use crate::{Error, Kernel, Mdp, Objective, Problem, Result, memory};
+use crate::model::required_time_step;
+use crate::{Kernel, Mdp, Objective, Problem, Result, memory};
+
+const METHOD: &str = "a continuous-time problem";
 
 /// How a cost rate c adds up over continuous time.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -52,7 +55,7 @@ impl<K: Kernel, C: Fn(K::State, K::Action) -> f64 + Sync> Problem<'_, K, C> {
         actions: impl Into<Vec<K::Action>>,
         objective: ContinuousObjective,
     ) -> Result<Self> {
-        let step = time_step(&kernel)?;
+        let step = required_time_step(&kernel, METHOD)?;
         let (decay, objective) = match objective {
             ContinuousObjective::DiscountRate(rate) => {
                 let decay = positive("the discount rate", rate)? * step;
@@ -86,18 +89,9 @@ impl<K: Kernel, C: Fn(K::State, K::Action) -> f64 + Sync> Problem<'_, K, C> {
     /// # Errors
     /// If the kernel has no time step.
     pub fn step_times_rate(self) -> Result<Self> {
-        let step = time_step(&self)?;
+        let step = required_time_step(&self, METHOD)?;
         Ok(if self.objective() == Objective::Average { self } else { self.weighted(step, 1.0) })
     }
-}
-
-fn time_step(kernel: &impl Kernel) -> Result<f64> {
-    let step = kernel.time_step().ok_or(Error::Unsupported {
-        method: "a continuous-time problem",
-        case: "a kernel with no time step",
-        remedy: "sample an SDE with `EulerMaruyama`, or implement `Kernel::time_step`",
-    })?;
-    positive("the time step", step)
 }
 
 /// The number of steps in `duration`, which must be whole but for rounding.

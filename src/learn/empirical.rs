@@ -117,6 +117,7 @@ impl<Q: Quantizer<State: Debug>, U: Clone> EmpiricalModel<Q, U> {
     /// # Errors
     /// If a value overflows, the model passes the memory limit, or the solver fails. For average cost it fails
     /// if the process can end, or if the data holds closed classes of bins with different costs.
+    /// [`Error::Stopped`] if the solver's observer stops it, since a table cannot say that it is unfinished.
     pub fn table_with(&self, solver: &Solver) -> Result<QTable<Q, U>>
     where
         Q: Clone,
@@ -134,6 +135,9 @@ impl<Q: Quantizer<State: Debug>, U: Clone> EmpiricalModel<Q, U> {
             Some(_) => solver.solve_with_terminal_cost(&mdp, objective, &self.terminal_cost_by_bin())?,
             None => solver.solve(&mdp, objective)?,
         };
+        if solution.was_stopped() {
+            return Err(Error::Stopped { task: "solving a learned model" });
+        }
         let offset = if discount < 1.0 { common_cost / (1.0 - discount) } else { 0.0 };
         for (stage, layer) in table.chunks_exact_mut(pairs).enumerate() {
             let later = solution.values_at(stage + 1).unwrap_or(solution.relative_values());

@@ -89,8 +89,14 @@ impl<X> ExplorerState<X> {
 pub struct Explored {
     /// The number of transitions learned.
     pub steps: u64,
+    stopped: bool,
+}
+
+impl Explored {
     /// Whether the observer ended the run early.
-    pub stopped: bool,
+    pub fn was_stopped(&self) -> bool {
+        self.stopped
+    }
 }
 
 impl<'a, M: Mdp> Explorer<'a, M> {

@@ -7,7 +7,7 @@ use rand::Rng;
 
 use super::chain::is_terminal;
 use super::dice::{feasible_action, index_below};
-use crate::error::positive;
+use crate::model::required_time_step;
 use crate::{Axis, Error, Grid, Mdp, Objective, Point, Quantizer, Result, Stream, UniformQuantizer};
 
 /// The noise per step, in bin widths, that balances the error of the bins against that of the step.
@@ -16,6 +16,7 @@ const BEST_NOISE: f64 = 2.0;
 const LEAST_NOISE: f64 = 0.5;
 /// The most that one step should discount, as `ρh`.
 const MOST_DISCOUNTING: f64 = 0.1;
+const METHOD: &str = "matching a time step and bins";
 const PROBES: usize = 32;
 const DRAWS: usize = 1024;
 
@@ -30,7 +31,7 @@ const DRAWS: usize = 1024;
 /// If the model is no diffusion or does not move, if the quantizer is no grid, or if its bins are so wide that a
 /// step long enough for them would discount more than a tenth.
 pub fn learning_time_step<M: Mdp>(mdp: &M, quantizer: &impl Quantizer<State = M::State>) -> Result<f64> {
-    let step = time_step_of(mdp)?;
+    let step = required_time_step(mdp, METHOD)?;
     let grid = quantizer.grid().ok_or(unsupported("a quantizer that is no grid", "use a grid"))?;
     let motions = measure(mdp, &grid);
     let step_for = |bins: f64| {
@@ -59,6 +60,17 @@ pub fn learning_time_step<M: Mdp>(mdp: &M, quantizer: &impl Quantizer<State = M:
 /// Its bins are half as wide as the noise of one step, measured as by [`learning_time_step`]. On an axis without
 /// noise they are half as wide as a typical step's drift.
 ///
+/// ```
+/// use quantized_mdp::prelude::*;
+///
+/// // The noise of one step is √0.01 = 0.1, so the bins are about 0.05 wide.
+/// let kernel = EulerMaruyama::new(Diffusion::new(|_: f64, u: f64| u, |_: f64, _: f64| 1.0), 0.01)?;
+/// let objective = ContinuousObjective::DiscountRate(1.0);
+/// let mdp = Problem::continuous_time(kernel, |x: f64, _: f64| x * x, [-1.0, 1.0], objective)?;
+/// assert!(learning_quantizer(&mdp, -2.0, 2.0)?.bin_count().abs_diff(80) <= 4);
+/// # Ok::<(), quantized_mdp::Error>(())
+/// ```
+///
 /// # Errors
 /// If the model is no diffusion or does not move along some axis, the box is invalid, or there would be too many
 /// bins.
@@ -67,7 +79,7 @@ pub fn learning_quantizer<X: Point, M: Mdp<State = X>>(
     low: X,
     high: X,
 ) -> Result<UniformQuantizer<X>> {
-    time_step_of(mdp)?;
+    required_time_step(mdp, METHOD)?;
     let axes = |cells: &[usize]| -> Result<Vec<Axis>> {
         let ends = low.coordinates().iter().zip(high.coordinates());
         ends.zip(cells).map(|((&low, &high), &cells)| Axis::uniform(low, high, cells)).collect()
@@ -203,15 +215,10 @@ fn has_noise_of_its_own<M: Mdp>(
     Some((0..grid.axes().len()).map(|axis| ends.iter().any(|end| end[axis] != ends[0][axis])).collect())
 }
 
-fn time_step_of(mdp: &impl Mdp) -> Result<f64> {
-    let step = mdp.time_step().ok_or(unsupported("a model in discrete time", "choose the bins yourself"))?;
-    positive("the time step", step)
-}
-
 fn motionless() -> Error {
     unsupported("an axis along which the state never moves", "choose the step and the bins yourself")
 }
 
 fn unsupported(case: &'static str, remedy: &'static str) -> Error {
-    Error::Unsupported { method: "matching a time step and bins", case, remedy }
+    Error::Unsupported { method: METHOD, case, remedy }
 }

@@ -3,7 +3,8 @@
 use std::fmt::Debug;
 
 use super::Law;
-use crate::{Result, Stream};
+use crate::error::positive;
+use crate::{Error, Result, Stream};
 
 /// A controlled Markov transition: the law of the next state, given a state and an action.
 ///
@@ -85,6 +86,16 @@ pub trait Kernel: Sync {
         visit(x);
         self.advance(x, u, rng)
     }
+}
+
+/// The time step of `kernel`, which `method` cannot do without.
+pub(crate) fn required_time_step(kernel: &impl Kernel, method: &'static str) -> Result<f64> {
+    let step = kernel.time_step().ok_or(Error::Unsupported {
+        method,
+        case: "a kernel with no time step",
+        remedy: "sample an SDE with `EulerMaruyama`, or implement `Kernel::time_step`",
+    })?;
+    positive("the time step", step)
 }
 
 /// One draw from a [`Kernel`], with the costs that only the kernel can know.

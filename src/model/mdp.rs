@@ -15,6 +15,40 @@ pub type TransitionCost<'a, X, U> = dyn Fn(&X, &U, &X) -> f64 + Send + Sync + 'a
 ///
 /// [`Problem`](super::Problem) implements this from closures. The objective lives here so that planning,
 /// learning and simulation cannot disagree about it.
+///
+/// ```
+/// use quantized_mdp::prelude::*;
+///
+/// struct Stairs;
+///
+/// impl Kernel for Stairs {
+///     type State = i64;
+///     type Action = i64;
+///
+///     fn sample(&self, x: &i64, u: &i64, _: &mut Stream) -> quantized_mdp::Result<i64> {
+///         Ok(x + u)
+///     }
+/// }
+///
+/// impl Mdp for Stairs {
+///     fn actions(&self) -> &[i64] {
+///         &[-1, 1]
+///     }
+///
+///     fn cost(&self, x: &i64, _: &i64) -> f64 {
+///         x.abs() as f64
+///     }
+///
+///     fn objective(&self) -> Objective {
+///         Objective::horizon(3)
+///     }
+/// }
+///
+/// // Walking down from 3 costs 3 + 2 + 1.
+/// let cost = MonteCarlo::new(&Stairs).evaluate(&|_: i64| -1_i64, &3)?;
+/// assert!((cost.mean() - 6.0).abs() < 1e-12);
+/// # Ok::<(), quantized_mdp::Error>(())
+/// ```
 pub trait Mdp: Kernel {
     /// Every action, feasible or not. Learners and finite models name an action by its index here.
     fn actions(&self) -> &[Self::Action];

@@ -12,6 +12,7 @@ mod simulator;
 pub(crate) mod walls;
 
 pub use additive::{AdditiveNoise, VaryingNoise};
+pub(crate) use kernel::required_time_step;
 pub use kernel::{Kernel, Outcome};
 pub use law::Law;
 pub use mdp::{ExitCost, Mdp, Step, TransitionCost};

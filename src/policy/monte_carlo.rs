@@ -154,6 +154,17 @@ impl<M: Mdp> MonteCarlo<M> {
     /// One path of at most `stages` stages, which is shorter if the process or its horizon ends first. Each
     /// seed gives another.
     ///
+    /// ```
+    /// use quantized_mdp::prelude::*;
+    ///
+    /// let kernel = AdditiveNoise::gaussian(|x: f64, u: f64| x + u, 0.0)?;
+    /// let mdp = Problem::new(kernel, |x: f64, _: f64| x * x, [1.0], Objective::Discounted(0.9))?;
+    /// let path = MonteCarlo::new(&mdp).trajectory(&|_: f64| 1.0, &0.0, 3)?;
+    /// assert_eq!(path.states, [0.0, 1.0, 2.0, 3.0]);
+    /// assert_eq!(path.costs, [0.0, 1.0, 4.0]);
+    /// # Ok::<(), quantized_mdp::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// If the path would not fit in memory, the policy fails or chooses an infeasible action, or the model
     /// gives a number that is not finite.

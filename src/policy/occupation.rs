@@ -32,7 +32,8 @@ impl<M: Mdp> MonteCarlo<M> {
     /// ```
     ///
     /// # Errors
-    /// If `count` is zero or too large, the observer stops the work, or as for [`evaluate`](Self::evaluate).
+    /// If `count` is zero or too large, the observer stops the work before its last path, or as for
+    /// [`evaluate`](Self::evaluate).
     pub fn occupation<P>(&self, policy: &P, start: &M::State, count: usize) -> Result<Vec<M::State>>
     where
         P: Policy<M::State, Action = M::Action>,
@@ -89,7 +90,9 @@ impl<M: Mdp> MonteCarlo<M> {
             for kept in round.into_par_iter().map(sample).collect::<Vec<_>>() {
                 states.extend(kept?);
             }
-            if self.observer.should_stop(Task::Simulating, done, Some(paths as u64), None) {
+            if self.observer.should_stop(Task::Simulating, done, Some(paths as u64), None)
+                && done < paths as u64
+            {
                 return Err(Error::Stopped { task: "sampling an occupation measure" });
             }
         }
@@ -124,6 +127,16 @@ impl<X: Point, M: Mdp<State = X>> MonteCarlo<M> {
 
     /// Bins for learning: [`MedianQuantizer::fit`] on the [occupation](Self::occupation) of `policy`, which
     /// should be the one that will gather the data. No bin then lies where that policy never goes.
+    ///
+    /// ```
+    /// use quantized_mdp::prelude::*;
+    ///
+    /// let kernel = AdditiveNoise::gaussian(|x: f64, u: f64| 0.5 * x + 500.0 + u, 1.0)?;
+    /// let mdp = Problem::new(kernel, |x: f64, _: f64| x, vec![-1.0, 1.0], Objective::Discounted(0.5))?;
+    /// let bins = MonteCarlo::new(&mdp).design_for_learning(&RandomPolicy::new(), &1000.0, 3)?;
+    /// assert!(bins.bin_count() == 3 && bins.bin(&998.0)? != bins.bin(&1002.0)?);
+    /// # Ok::<(), quantized_mdp::Error>(())
+    /// ```
     ///
     /// # Errors
     /// As for those two.

@@ -41,23 +41,41 @@ impl<Q: Quantizer, U: Clone> QTable<Q, U> {
     }
 
     /// The cost from `x` under the objective, as the finite model sees it. For average cost it is the same
-    /// in every bin.
+    /// in every bin. For a finite horizon it is the cost from stage 0; see [`value_at`](Self::value_at).
     ///
     /// # Errors
     /// If `x` is invalid, or no action has a value in its bin.
     pub fn value(&self, x: &Q::State) -> Result<f64> {
-        let (row, action) = self.choose(0, self.bin(x)?, |_| true)?;
+        self.value_at(0, x)
+    }
+
+    /// The same when `stage` decisions of a finite horizon have been made. Other objectives ignore the stage.
+    ///
+    /// # Errors
+    /// As for [`value`](Self::value), or if the stage is past the last decision.
+    pub fn value_at(&self, stage: usize, x: &Q::State) -> Result<f64> {
+        let (row, action) = self.choose(stage, self.bin(x)?, |_| true)?;
         Ok(self.gain.unwrap_or(row[action]))
     }
 
     /// The best action in the bin of `x`. A table does not know the model, so where feasibility varies within
-    /// a bin, use [`action_among`](Self::action_among).
+    /// a bin, use [`action_among`](Self::action_among). For a finite horizon both answer for stage 0; see
+    /// [`action_at`](Self::action_at).
     ///
     /// # Errors
     /// If `x` is invalid, or no action has a value in its bin.
     #[inline]
     pub fn action(&self, x: &Q::State) -> Result<U> {
-        self.action_among(x, |_| true)
+        self.action_at(0, x)
+    }
+
+    /// The same when `stage` decisions of a finite horizon have been made. Other objectives ignore the stage.
+    ///
+    /// # Errors
+    /// As for [`action`](Self::action), or if the stage is past the last decision.
+    #[inline]
+    pub fn action_at(&self, stage: usize, x: &Q::State) -> Result<U> {
+        self.action_in(stage, self.bin(x)?, |_| true)
     }
 
     /// The best action in the bin of `x` among those that `is_feasible` accepts.

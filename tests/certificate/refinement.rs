@@ -51,27 +51,42 @@ fn coarse_cells_are_diagnosed() {
     assert!(parts.from_cells > 10.0 * parts.from_box, "{parts:?}");
 }
 
-/// dX = −X·dt + 0.8·dB in steps of 0.001, whose drift is far shorter than a cell.
-#[test]
-fn cells_too_wide_for_a_short_step_are_refused_or_refined() {
-    let (step, gain, variance) = (0.001, 0.999, 0.000_64_f64);
+/// dX = −X·dt + 0.8·dB with the cost rate X², on 400 cells: the plan, the facts and the average cost of a step.
+fn reverting(
+    step: f64,
+    objective: Objective,
+) -> (Plan<impl Mdp<State = f64, Action = f64>, UniformQuantizer<f64>>, Facts<f64>, f64) {
+    let (gain, variance) = (1.0 - step, 0.64 * step);
     let facts = Regularity::new()
-        .dynamics_slopes(|_, _, _, _| (gain, gain))
-        .cost_slopes(|low: f64, high: f64, _| (2.0 * step * low, 2.0 * step * high))
+        .dynamics_slopes(move |_, _, _, _| (gain, gain))
+        .cost_slopes(move |low: f64, high: f64, _| (2.0 * step * low, 2.0 * step * high))
         .cost_outside_at_least(15.0 * step)
         .fallback(|_| 0.0, gain * gain, variance)
         .fallback_cost_at_most(0.0, step);
-    let plan = |objective| {
-        let kernel = AdditiveNoise::gaussian(move |x: f64, _: f64| gain * x, variance.sqrt()).unwrap();
-        let mdp = Problem::new(kernel, move |x: f64, _: f64| step * x * x, [0.0], objective).unwrap();
-        Planner::new(mdp).solve(&UniformQuantizer::new(-4.0, 4.0, 400).unwrap()).unwrap()
-    };
+    let kernel = AdditiveNoise::gaussian(move |x: f64, _: f64| gain * x, variance.sqrt()).unwrap();
+    let mdp = Problem::new(kernel, move |x: f64, _: f64| step * x * x, [0.0], objective).unwrap();
+    let plan = Planner::new(mdp).solve(&UniformQuantizer::new(-4.0, 4.0, 400).unwrap()).unwrap();
+    (plan, facts, step * variance / (1.0 - gain * gain))
+}
+
+#[test]
+fn the_diffusion_in_the_guide() {
+    let (plan, facts, value) = reverting(0.01, Objective::Average);
+    let interval = Certificate::new(&plan, &facts).unwrap().interval(&1.0).unwrap();
+    println!("400 cells, a step of 0.01: {:.3}%", 100.0 * interval.width() / value);
+    assert_brackets(interval, value, 0.0, 0.02);
+}
+
+/// The drift in a step of 0.001 is far shorter than a cell.
+#[test]
+fn cells_too_wide_for_a_short_step_are_refused_or_refined() {
     for objective in [Objective::Discounted(0.9995), Objective::Average] {
-        let error = Certificate::new(&plan(objective), &facts).unwrap_err();
+        let (plan, facts, _) = reverting(0.001, objective);
+        let error = Certificate::new(&plan, &facts).unwrap_err();
         assert!(matches!(error, Error::NotConverged { .. }) && error.to_string().contains("more cells"));
     }
-    let value = step * variance / (1.0 - gain * gain);
-    let refined = Certifier::new(&facts).refine(&plan(Objective::Average), &1.0, 0.01 * value).unwrap();
+    let (plan, facts, value) = reverting(0.001, Objective::Average);
+    let refined = Certifier::new(&facts).refine(&plan, &1.0, 0.01 * value).unwrap();
     assert_brackets(refined.interval(&1.0).unwrap(), value, 0.0, 0.01);
 }
 
@@ -98,6 +113,17 @@ fn stopping_keeps_a_true_interval() {
             Certifier::new(&LINEAR.slopes()).observer(stop).refine(&LINEAR.plan(50), &1.0, 1e-9).unwrap();
         assert!(certificate.was_stopped() && certificate.interval(&1.0).unwrap().contains(LINEAR.value));
     }
+}
+
+#[test]
+fn a_stop_while_planning_again_keeps_the_best_certificate() {
+    let stop = |progress: &Progress| {
+        if progress.task == Task::Building { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    let (plan, certifier) = (LINEAR.plan(50), Certifier::new(&LINEAR.slopes()).observer(stop));
+    let certificate = certifier.refine(&plan, &1.0, 1e-9).unwrap();
+    assert!(certificate.was_stopped());
+    assert_eq!(certificate.interval(&1.0), certifier.certify(&plan).unwrap().interval(&1.0));
 }
 
 #[test]

@@ -127,3 +127,16 @@ fn the_result_does_not_depend_on_the_threads() {
 fn a_rounded_interval_still_holds_its_ends() {
     assert_eq!(format!("{:.2}", Interval { low: 1.238, high: 1.241 }), "[1.23, 1.25]");
 }
+
+#[test]
+fn the_widths_in_the_guide() {
+    for (cells, shares) in [(100, [0.0295, 0.0235]), (1000, [0.000_875, 0.000_225])] {
+        let plan = LINEAR.plan(cells);
+        let facts = [("constants", LINEAR.constants()), ("slopes", LINEAR.slopes())];
+        for ((kind, facts), share) in facts.into_iter().zip(shares) {
+            let interval = Certificate::new(&plan, &facts).unwrap().interval(&1.0).unwrap();
+            println!("{cells} cells, {kind}: {:.3}%", 100.0 * interval.width() / LINEAR.value);
+            assert_brackets(interval, LINEAR.value, 1e-4, share);
+        }
+    }
+}

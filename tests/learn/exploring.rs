@@ -50,9 +50,48 @@ fn a_stopped_run_keeps_every_step_that_it_took() {
         if progress.done > 50_000 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
     let explored = Explorer::new(&mdp, 0.0).observer(hook).run(&mut stopped, u64::MAX).unwrap();
-    assert!(explored.stopped && (50_000..200_000).contains(&explored.steps));
-    assert!(!Explorer::new(&mdp, 0.0).run(&mut planned, explored.steps).unwrap().stopped);
+    assert!(explored.was_stopped() && (50_000..200_000).contains(&explored.steps));
+    assert!(!Explorer::new(&mdp, 0.0).run(&mut planned, explored.steps).unwrap().was_stopped());
     assert!(stopped == planned);
+}
+
+#[test]
+fn a_stopped_solver_gives_no_table() {
+    let mdp = bounded_cost(1.0, 0.0);
+    let mut model = model_for(line(-3.0, 3.0, 20), &mdp);
+    Explorer::new(&mdp, 0.0).run(&mut model, 10_000).unwrap();
+    let solver = Solver::new().observer(|_| ControlFlow::Break(()));
+    assert!(matches!(model.table_with(&solver), Err(Error::Stopped { .. })));
+}
+
+#[test]
+fn a_table_answers_for_each_stage() {
+    // Moving to 1 costs 1 once and saves 2 a stage, so it pays at every stage but the last.
+    let kernel = Simulator::new(|x: f64, u: f64, _: &mut Stream| x.max(u));
+    let cost = |x: f64, u: f64| 2.0 * (1.0 - x) + u;
+    let mdp = Problem::new(kernel, cost, [0.0, 1.0], Objective::horizon(2)).unwrap();
+    let mut model = model_for(line(-0.5, 1.5, 2), &mdp);
+    Explorer::new(&mdp, 0.0).run(&mut model, 1000).unwrap();
+    let table = model.table().unwrap();
+    for (stage, value, action) in [(0, 3.0, 1.0), (1, 2.0, 0.0)] {
+        assert!((table.value_at(stage, &0.0).unwrap() - value).abs() < 1e-12);
+        assert_eq!(table.action_at(stage, &0.0), Ok(action));
+    }
+    assert!(table.value_at(2, &0.0).is_err() && table.action_at(2, &0.0).is_err());
+}
+
+#[test]
+fn a_stop_after_the_last_path_keeps_the_visited_states() {
+    let mdp = bounded_cost(1.0, 0.0);
+    let stop_at_the_end = |progress: &Progress| match progress.total == Some(progress.done) {
+        true => ControlFlow::Break(()),
+        false => ControlFlow::Continue(()),
+    };
+    let states = MonteCarlo::new(&mdp).occupation(&|_: f64| 0.0, &0.0, 100).unwrap();
+    assert_eq!(
+        MonteCarlo::new(&mdp).observer(stop_at_the_end).occupation(&|_: f64| 0.0, &0.0, 100),
+        Ok(states)
+    );
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use rayon::prelude::*;
 
-use super::index::{extremes, larger, smaller, unravel};
+use super::index::{extremes, larger, unravel};
 use super::lattice::{Expectation, Lattice};
 use super::model::COST;
 use super::outside::Overshoot;
@@ -12,6 +12,7 @@ use super::patch::Patch;
 use super::pyramid::{Pyramid, Window};
 use super::setting::{Candidate, Setting};
 use super::smoothed::Smoothed;
+use crate::vector::lesser;
 use crate::{Error, Result};
 
 /// The allowance for rounding, as a share of the numbers that make up an advantage.
@@ -78,7 +79,7 @@ impl<const D: usize> Advantages<D> {
 }
 
 fn join<const D: usize>(a: [[f64; 2]; D], b: [[f64; 2]; D]) -> [[f64; 2]; D] {
-    from_fn(|axis| [smaller(a[axis][0], b[axis][0]), larger(a[axis][1], b[axis][1])])
+    from_fn(|axis| [lesser(a[axis][0], b[axis][0]), larger(a[axis][1], b[axis][1])])
 }
 
 type Cells<'a, 'b> = &'a mut dyn Iterator<Item = (usize, &'b mut [Enclosure])>;
@@ -144,8 +145,8 @@ impl<const D: usize> Encloser<'_, D> {
                     let measured = self.measure(patch, cell, action)?;
                     let fine = measured.enclosure;
                     padding = measured.padding;
-                    let (low, high) = (larger(fine.low, enclosure.low), smaller(fine.high, enclosure.high));
-                    (*enclosure, best) = (Enclosure { low, high, ..fine }, smaller(best, high));
+                    let (low, high) = (larger(fine.low, enclosure.low), lesser(fine.high, enclosure.high));
+                    (*enclosure, best) = (Enclosure { low, high, ..fine }, lesser(best, high));
                     if padding <= small_share * (fine.high - fine.low - 2.0 * padding) {
                         break;
                     }

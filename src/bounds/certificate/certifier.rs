@@ -44,7 +44,7 @@ pub struct Certifier<'a, X, U> {
     closures: Closures<'a, X, U>,
     pub(super) observer: Observer,
     pub(super) max_cells: Option<usize>,
-    memory_limit: u64,
+    pub(super) memory_limit: u64,
 }
 
 impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
@@ -59,8 +59,8 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
         }
     }
 
-    /// Reports each sweep of the proof, and each round of refinement with the width reached. If the hook
-    /// breaks, the result is the certificate reached so far.
+    /// Reports each sweep of the proof, and each round of refinement with its planning and the width reached.
+    /// If the hook breaks, the result is the certificate reached so far.
     pub fn observer(self, hook: impl Fn(&Progress) -> ControlFlow<()> + Send + Sync + 'static) -> Self {
         Self { observer: Observer::new(hook), ..self }
     }
@@ -71,7 +71,7 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
         Self { max_cells: Some(cells), ..self }
     }
 
-    /// The most bytes that a proof may allocate. The default is 8 GiB.
+    /// The most bytes that a proof, or a plan made in refining, may allocate. The default is 8 GiB.
     pub fn memory_limit(self, bytes: u64) -> Self {
         Self { memory_limit: bytes, ..self }
     }
@@ -106,6 +106,22 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
 
     /// Certifies from any `guess` at the optimal cost, up to a constant, such as a learned table's values. It
     /// is read at the vertices of the grid. The better and smoother the guess, the narrower the interval.
+    ///
+    /// ```
+    /// use quantized_mdp::bounds::Certifier;
+    /// use quantized_mdp::prelude::*;
+    ///
+    /// let kernel = AdditiveNoise::gaussian(|x: f64, u: f64| 0.7 * x + u, 0.5)?;
+    /// let cost = |x: f64, u: f64| x * x / (1.0 + x * x) + 0.4 * u * u;
+    /// let mdp = Problem::new(kernel, cost, [-0.5, 0.0, 0.5], Objective::Discounted(0.9))?;
+    /// let facts =
+    ///     Regularity::new().dynamics_lipschitz(0.7).cost_lipschitz(0.65).cost_at_most(1.1).cost_outside_at_least(0.9);
+    ///
+    /// let grid = UniformQuantizer::new(-4.0, 4.0, 80)?;
+    /// let certificate = Certifier::new(&facts).certify_guess(&mdp, &grid, |x| Ok(0.6 * x.abs()))?;
+    /// assert!(certificate.interval(&1.0)?.contains(2.425_280));
+    /// # Ok::<(), quantized_mdp::Error>(())
+    /// ```
     ///
     /// # Errors
     /// As for [`Certificate::new`], and if the guess fails or is not finite.

@@ -1,5 +1,7 @@
 //! Arrays of one to three dimensions, with the last axis varying fastest.
 
+use crate::vector::lesser;
+
 /// The most axes that a certificate covers.
 pub(super) const MAX_AXES: usize = 3;
 
@@ -68,14 +70,9 @@ pub(super) fn larger(a: f64, b: f64) -> f64 {
     if a > b { a } else { b }
 }
 
-#[inline(always)]
-pub(super) fn smaller(a: f64, b: f64) -> f64 {
-    if a < b { a } else { b }
-}
-
 /// The least and the greatest of some numbers.
 #[inline(always)]
 pub(super) fn extremes(values: impl IntoIterator<Item = f64>) -> [f64; 2] {
-    let widen = |[low, high]: [f64; 2], value| [smaller(low, value), larger(high, value)];
+    let widen = |[low, high]: [f64; 2], value| [lesser(low, value), larger(high, value)];
     values.into_iter().fold([f64::INFINITY, f64::NEG_INFINITY], widen)
 }

@@ -4,9 +4,9 @@ use std::array::from_fn;
 
 use rayon::prelude::*;
 
-use super::index::{larger, smaller};
+use super::index::larger;
 use super::setting::Setting;
-use crate::vector::{blend, dot, vectorised};
+use crate::vector::{blend, dot, lesser, vectorised};
 use crate::{Result, memory, normal};
 
 /// Beyond this many deviations, a tail's mass is below the rounding of `f64`.
@@ -62,8 +62,7 @@ impl<const D: usize> Lattice<D> {
     /// The node at or below a mean, and the fraction of the way to the next.
     #[inline(always)]
     pub fn locate(&self, axis: usize, mean: f64) -> (usize, f64) {
-        let position =
-            smaller(larger((mean - self.origin[axis]) * self.per_unit[axis], 0.0), self.span[axis]);
+        let position = lesser(larger((mean - self.origin[axis]) * self.per_unit[axis], 0.0), self.span[axis]);
         let whole = position as u32;
         (whole as usize + 1, position - f64::from(whole))
     }

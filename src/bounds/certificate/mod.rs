@@ -107,7 +107,7 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certificate<'a, X, U> {
     /// If `x` is not finite, or lies outside the box.
     pub fn interval(&self, x: &X) -> Result<Interval> {
         if !self.covers(x)? {
-            let remedy = "plan on a wider box, or use Plan::error_estimate for an estimate of the error";
+            let remedy = "plan on a wider box, on which Plan::error_estimate or a certificate will answer";
             return Err(Error::Unsupported {
                 method: model::METHOD,
                 case: "a state outside the box",

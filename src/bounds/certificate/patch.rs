@@ -2,9 +2,10 @@
 
 use std::array::from_fn;
 
-use super::index::{MAX_AXES, corners, extremes, indices, interpolate, larger, ravel, smaller, strides};
+use super::index::{MAX_AXES, corners, extremes, indices, interpolate, larger, ravel, strides};
 use super::model::{COST, METHOD, Outputs, Ranges, UNBOUNDED};
 use super::setting::{Candidate, ROUNDING, STATED_ROUNDING, Setting, exceeds};
+use crate::vector::lesser;
 use crate::{Error, Result};
 
 /// A cell cut into equal parts along every axis, with the model's outputs at their vertices.
@@ -75,7 +76,7 @@ impl<'a, const D: usize> Patch<'a, D> {
         if self.setting.has_ranges {
             let defects = self.defects_from_ranges(action, &sizes)?;
             Self::live()
-                .for_each(|output| reach.defects[output] = smaller(reach.defects[output], defects[output]));
+                .for_each(|output| reach.defects[output] = lesser(reach.defects[output], defects[output]));
         }
         if Self::live().any(|output| reach.defects[output] == f64::INFINITY) {
             return Err(Error::Precondition {
@@ -116,7 +117,7 @@ impl<'a, const D: usize> Patch<'a, D> {
             self.for_each_edge(axis, |_, rise| {
                 for output in Self::live() {
                     rises[output] =
-                        [smaller(rises[output][0], rise[output]), larger(rises[output][1], rise[output])];
+                        [lesser(rises[output][0], rise[output]), larger(rises[output][1], rise[output])];
                 }
                 joint_rise = larger(joint_rise, joint_size::<D>(&rise));
             });
@@ -144,7 +145,7 @@ impl<'a, const D: usize> Patch<'a, D> {
                 if !holds(-fall, -least) {
                     return Err(refute(fact, least, -1.0, &|rise| rise[output]));
                 }
-                let width = larger(smaller(greatest, limit) - larger(least, -limit), 0.0);
+                let width = larger(lesser(greatest, limit) - larger(least, -limit), 0.0);
                 reach.defects[output] += side * width / 4.0;
             }
             reach.joint_defect += side * dynamics / 2.0;

@@ -75,7 +75,15 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
                 )
             });
             let grid = GridQuantizer::new(axes.collect::<Result<Vec<_>>>()?)?;
-            latest = self.attempt(&Planner::new(plan.model()).solve(&grid)?)?;
+            let observer = self.observer.clone();
+            let planner = Planner::new(plan.model())
+                .memory_limit(self.memory_limit)
+                .observer(move |progress| observer.report(progress));
+            latest = match planner.solve(&grid) {
+                Ok(finer) if !finer.was_stopped() => self.attempt(&finer)?,
+                Ok(_) | Err(Error::Stopped { .. }) => return Ok(Certificate { stopped: true, ..best }),
+                Err(error) => return Err(error),
+            };
         }
         Err(Error::TargetMissed { reached, target, cause })
     }

@@ -6,12 +6,13 @@ use std::array::from_fn;
 
 use rayon::prelude::*;
 
-use super::index::{larger, ravel, smaller, strides, unravel};
+use super::index::{larger, ravel, strides, unravel};
 use super::lattice::{Expectation, Lattice};
 use super::model::Outputs;
 use super::patch::Reach;
 use super::pyramid::{Pyramid, Window};
 use super::setting::Candidate;
+use crate::vector::lesser;
 
 /// `E|Heₙ(W)|` for the Hermite polynomials, rounded up: the L¹ norms of the derivatives of φ.
 const HERMITE_NORMS: [f64; 5] = [1.0, 0.798, 0.968, 1.511, 2.801];
@@ -96,7 +97,7 @@ impl<'a, const D: usize> Smoothed<'a, D> {
                     Some(l) if l == j => values[above] - 2.0 * values[centre] + values[below],
                     Some(l) => 0.5 * (across(above, l) - across(below, l)),
                 };
-                smaller(difference.abs() + remainders.get(j, l), caps.get(j, l))
+                lesser(difference.abs() + remainders.get(j, l), caps.get(j, l))
             })
         };
         let mut derivatives = (0..values.len()).into_par_iter().with_min_len(1 << 12).map(at_node).collect();
