@@ -1,5 +1,7 @@
 //! What the solvers ask of a storage.
 
+use super::structured::merge;
+
 /// The Bellman operator of a finite model. The solvers are written once, against this.
 ///
 /// Every state has at least one action, and every cost is finite. A row may sum to less than one: the rest
@@ -69,13 +71,7 @@ pub(super) fn roundings(sweeper: &mut dyn Sweeper, policy: &[u32]) -> usize {
 /// Sorts a row by successor, adds up repeats and drops zeros.
 pub(super) fn tidy(entries: &mut Vec<(u32, f64)>) {
     if !entries.is_sorted_by(|a, b| a.0 < b.0) {
-        entries.sort_by_key(|entry| entry.0);
-        entries.dedup_by(|repeat, kept| {
-            if repeat.0 == kept.0 {
-                kept.1 += repeat.1;
-            }
-            repeat.0 == kept.0
-        });
+        merge(entries);
     }
     entries.retain(|entry| entry.1 != 0.0);
 }

@@ -142,6 +142,28 @@ impl<X: Clone + Debug> Step<X> {
     }
 }
 
+/// The exit cost of `x`, if the process has ended there: on an absorbing wall, or else at a terminal state.
+pub(crate) fn cost_if_ended<M: Mdp>(mdp: &M, x: &M::State) -> Result<Option<f64>> {
+    match mdp.absorption_cost(x) {
+        Some(cost) => checked_state_cost("exit cost", cost, x).map(Some),
+        None => cost_if_terminal(mdp, x),
+    }
+}
+
+/// The exit cost of `x`, if it is a terminal state.
+pub(crate) fn cost_if_terminal<M: Mdp>(mdp: &M, x: &M::State) -> Result<Option<f64>> {
+    let cost = mdp.exit_cost().and_then(|exit_cost| exit_cost(x));
+    cost.map(|cost| checked_state_cost("exit cost", cost, x)).transpose()
+}
+
+pub(crate) fn checked_terminal_cost<M: Mdp>(mdp: &M, x: &M::State) -> Result<f64> {
+    checked_state_cost("terminal cost", mdp.terminal_cost(x), x)
+}
+
+fn checked_state_cost(what: &'static str, cost: f64, x: &dyn Debug) -> Result<f64> {
+    if cost.is_finite() { Ok(cost) } else { Err(Error::not_finite(what, cost, x, &format_args!("none"))) }
+}
+
 impl<M: Mdp + ?Sized> Mdp for &M {
     #[inline(always)]
     fn actions(&self) -> &[M::Action] {

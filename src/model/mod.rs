@@ -16,6 +16,7 @@ pub(crate) use kernel::required_time_step;
 pub use kernel::{Kernel, Outcome};
 pub use law::Law;
 pub use mdp::{ExitCost, Mdp, Step, TransitionCost};
+pub(crate) use mdp::{checked_terminal_cost, cost_if_ended, cost_if_terminal};
 pub use noise::Noise;
 pub(crate) use noise::{NoiseForm, square_root};
 pub use outcomes::FiniteOutcomes;

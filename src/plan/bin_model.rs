@@ -9,6 +9,7 @@ use super::successors::Successors;
 use super::view::{Additive, Offer, View};
 use crate::error::{at_least_one, in_range};
 use crate::finite::structured::{ProductBlock, Products, Scratch, merge};
+use crate::model::{checked_terminal_cost, cost_if_ended};
 use crate::{Axis, Error, FiniteMdp, Mdp, Quantizer, Result, Weighting, memory};
 
 /// The centre and the variance of the last factor made on an axis, and its number.
@@ -174,7 +175,7 @@ impl<'a, 'b, M: Mdp> Bins<'a, 'b, M> {
         let (mut live, mut ended, mut exit_cost) = (Vec::new(), 0.0, 0.0);
         for (x, weight) in (self.points)(bin) {
             let x = self.view.within_walls(&x);
-            match self.view.cost_if_ended(&x)? {
+            match cost_if_ended(self.view.mdp, &x)? {
                 Some(cost) => (ended, exit_cost) = (ended + weight, exit_cost + weight * cost),
                 None if self.view.has_feasible_action(&x) => live.push((x, weight)),
                 None => {}
@@ -213,8 +214,12 @@ impl<'a, 'b, M: Mdp> Bins<'a, 'b, M> {
 
     /// The mean cost of standing in each bin when a finite horizon runs out.
     pub fn terminal_costs(&self) -> Result<Vec<f64>> {
-        let mean =
-            |bin| (self.points)(bin).iter().map(|(x, weight)| Ok(weight * self.view.terminal_cost(x)?)).sum();
+        let mean = |bin| {
+            (self.points)(bin)
+                .iter()
+                .map(|(x, weight)| Ok(weight * checked_terminal_cost(self.view.mdp, x)?))
+                .sum()
+        };
         (0..self.quantizer.bin_count()).map(mean).collect()
     }
 

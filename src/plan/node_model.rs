@@ -13,8 +13,8 @@ use super::successors::Successors;
 use super::view::{Offer, Screen, View};
 use crate::error::{nonempty, same_length};
 use crate::finite::structured::{Costs, Factored, Products, Stencil, StencilBlock};
-use crate::model::NoiseForm;
 use crate::model::walls::Wall;
+use crate::model::{NoiseForm, checked_terminal_cost};
 use crate::point::Coordinates;
 use crate::{FiniteMdp, Grid, Mdp, Result, memory};
 
@@ -214,8 +214,8 @@ impl<X: std::fmt::Debug> NodeModel<X> {
     /// The cost of standing at each node when a finite horizon runs out.
     pub fn terminal_costs<M: Mdp<State = X>>(&self, view: &View<'_, M>) -> Result<Vec<f64>> {
         let mut point = Vec::new();
-        let costs =
-            (0..self.sites.nodes.count()).map(|node| view.terminal_cost(&self.sites.state(node, &mut point)));
+        let costs = (0..self.sites.nodes.count())
+            .map(|node| checked_terminal_cost(view.mdp, &self.sites.state(node, &mut point)));
         let mut costs = costs.collect::<Result<Vec<f64>>>()?;
         self.average_over_jumps(view, &mut costs, |x, _| Some(view.mdp.terminal_cost(x)));
         Ok(costs)

@@ -12,6 +12,7 @@ use super::node_model::nodes_of;
 use super::successors::Successors;
 use super::view::View;
 use crate::error::in_range;
+use crate::model::cost_if_ended;
 use crate::vector::least;
 use crate::{Error, FiniteMdp, Mdp, Policy, QTable, Quantizer, Result, Situation, Solution, memory};
 
@@ -70,7 +71,7 @@ impl<M: Mdp, Q: Quantizer<State = M::State>> Plan<M, Q> {
     pub fn value_at(&self, stage: usize, x: &M::State) -> Result<f64> {
         let (view, gain) = (self.view(), self.solved.solution.gain());
         self.quantizer.bin(x)?;
-        if let Some(exit_cost) = view.cost_if_ended(x)? {
+        if let Some(exit_cost) = cost_if_ended(view.mdp, x)? {
             return Ok(gain.map_or(exit_cost, |_| 0.0));
         }
         if !self.quantizer.covers(x) && self.quantizer.overflow_bin().is_none() {
@@ -87,7 +88,7 @@ impl<M: Mdp, Q: Quantizer<State = M::State>> Plan<M, Q> {
     pub fn relative_value(&self, x: &M::State) -> Result<f64> {
         self.quantizer.bin(x)?;
         let view = self.view();
-        match view.cost_if_ended(x)? {
+        match cost_if_ended(view.mdp, x)? {
             Some(exit_cost) => Ok(exit_cost),
             None => {
                 Ok(self.best(&view, &view.within_walls(x), 0)?.1 - self.solved.solution.gain().unwrap_or(0.0))
@@ -131,7 +132,7 @@ impl<M: Mdp, Q: Quantizer<State = M::State>> Plan<M, Q> {
                 let x = view.within_walls(&self.quantizer.representative(bin));
                 let nearest = || sites.nodes.nearest(&sites.coordinates.of(&x));
                 // The rest of a bin may be live when its representative is not.
-                let is_live = view.cost_if_ended(&x)?.is_none() && view.has_feasible_action(&x);
+                let is_live = cost_if_ended(view.mdp, &x)?.is_none() && view.has_feasible_action(&x);
                 let x = if is_live { x } else { sites.state(nearest(), &mut Vec::new()) };
                 self.solved.action_values(&view, &self.quantizer, &x, 0..stages, Wanted::All)
             };
@@ -249,7 +250,7 @@ impl<M: Mdp, Q: Quantizer<State = M::State>> Plan<M, Q> {
     /// `x` within the walls, unless the process has ended there.
     fn live(&self, x: &M::State) -> Result<Option<M::State>> {
         let view = self.view();
-        Ok(view.cost_if_ended(x)?.is_none().then(|| view.within_walls(x)))
+        Ok(cost_if_ended(view.mdp, x)?.is_none().then(|| view.within_walls(x)))
     }
 
     fn layer(&self, stage: usize) -> Result<Range<usize>> {

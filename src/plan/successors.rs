@@ -4,7 +4,7 @@ use super::quadrature::{Quadrature, Tensor};
 use super::view::{Additive, Offer, View};
 use crate::model::law::Form;
 use crate::model::outcomes::checked_sum;
-use crate::model::{NoiseForm, square_root};
+use crate::model::{NoiseForm, cost_if_terminal, square_root};
 use crate::point::Coordinates;
 use crate::vector::{dot, vectorised};
 use crate::{Error, ExitCost, Mdp, Result, Stream};
@@ -212,7 +212,8 @@ impl<'a, M: Mdp> View<'a, M> {
         if !self.mdp.exit_cost().is_some_and(ends) {
             return Ok(0.0);
         }
-        let exits: Vec<Option<f64>> = next.states.iter().map(|y| self.exit_cost(y)).collect::<Result<_>>()?;
+        let exits: Vec<Option<f64>> =
+            next.states.iter().map(|y| cost_if_terminal(self.mdp, y)).collect::<Result<_>>()?;
         next.may_end = true;
         if let Some(tensor) = next.tensor {
             self.sharpen_border(x, u, tensor, &exits, next);

@@ -140,22 +140,6 @@ impl<'a, M: Mdp> View<'a, M> {
         Some(covariance.iter().step_by(coordinates.dimension + 1).map(|variance| variance.sqrt()))
     }
 
-    pub fn exit_cost(&self, x: &M::State) -> Result<Option<f64>> {
-        self.checked_exit(self.mdp.exit_cost().and_then(|exit_cost| exit_cost(x)), x)
-    }
-
-    fn checked_exit(&self, cost: Option<f64>, x: &M::State) -> Result<Option<f64>> {
-        match cost {
-            Some(cost) if !cost.is_finite() => Err(Error::not_finite("exit cost", cost, x, &"(none)")),
-            cost => Ok(cost),
-        }
-    }
-
-    pub fn terminal_cost(&self, x: &M::State) -> Result<f64> {
-        let cost = self.mdp.terminal_cost(x);
-        if cost.is_finite() { Ok(cost) } else { Err(Error::not_finite("terminal cost", cost, x, &"(none)")) }
-    }
-
     /// The discounted cost of ending at `point`, moved onto the wall on one side of one axis.
     pub fn wall_cost(&self, point: &[f64], axis: usize, side: usize) -> f64 {
         let Some(Law { form: Form::Additive { coordinates, .. }, walls, wall_cost: Some(cost) }) = &self.law
@@ -175,12 +159,6 @@ impl<'a, M: Mdp> View<'a, M> {
         };
         let confined = coordinates.of(x).into_iter().zip(*walls).map(|(y, &walls)| confine(walls, y));
         (coordinates.read)(&confined.collect::<Vec<_>>())
-    }
-
-    /// The exit cost, if `x` is terminal or lies on an absorbing wall.
-    pub fn cost_if_ended(&self, x: &M::State) -> Result<Option<f64>> {
-        self.checked_exit(self.mdp.absorption_cost(x), x)?
-            .map_or_else(|| self.exit_cost(x), |cost| Ok(Some(cost)))
     }
 
     pub fn has_feasible_action(&self, x: &M::State) -> bool {

@@ -6,9 +6,10 @@ use rayon::prelude::*;
 
 use super::estimate::Tally;
 use super::path_cost::{PathCost, path_costs};
-use super::walker::{SubstepShares, Walker, cost_if_ended};
+use super::walker::{SubstepShares, Walker};
 use super::{Comparison, Policy, SimulatedCost};
 use crate::error::{at_least_one, nonempty, require};
+use crate::model::cost_if_ended;
 use crate::progress::Observer;
 use crate::{Error, Mdp, Objective, Progress, Result, Stream, Task, memory};
 

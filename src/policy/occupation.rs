@@ -4,9 +4,9 @@ use rand::RngExt;
 use rayon::prelude::*;
 
 use super::path_cost::{endless, lifetime, step_limit};
-use super::walker::cost_if_ended;
 use super::{MonteCarlo, Policy};
 use crate::error::at_least_one;
+use crate::model::cost_if_ended;
 use crate::{Error, GridQuantizer, Mdp, MedianQuantizer, Objective, Point, Result, Task, memory};
 
 const PATHS_PER_ROUND: usize = 1 << 12;

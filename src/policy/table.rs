@@ -2,6 +2,7 @@
 
 use super::{Policy, Situation};
 use crate::error::{in_range, nonempty, same_length};
+use crate::vector::least;
 use crate::{Error, Objective, Quantizer, Result};
 
 /// The value of each action in each bin: an owned policy that answers in constant time.
@@ -148,13 +149,9 @@ impl<Q: Quantizer, U: Clone> QTable<Q, U> {
 }
 
 fn first_best(row: &[f64], is_allowed: impl Fn(usize) -> bool) -> Option<usize> {
-    let (mut best, mut least) = (None, f64::INFINITY);
-    for (action, &value) in row.iter().enumerate() {
-        if value < least && is_allowed(action) {
-            (best, least) = (Some(action), value);
-        }
-    }
-    best
+    let allowed =
+        row.iter().enumerate().map(|(action, &value)| if is_allowed(action) { value } else { f64::INFINITY });
+    least(allowed).map(|best| best.0)
 }
 
 impl<Q: Quantizer, U: Clone + Sync> Policy<Q::State> for QTable<Q, U> {

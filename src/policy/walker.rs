@@ -3,6 +3,7 @@
 use rand::Rng;
 
 use super::{Policy, Situation};
+use crate::model::checked_terminal_cost;
 use crate::{Error, Mdp, Result, Step, Stream};
 
 /// One path. The policy has a stream of its own, so two policies meet the same noise whatever they draw.
@@ -72,18 +73,8 @@ impl<'a, M: Mdp, P: Policy<M::State, Action = M::Action>> Walker<'a, M, P> {
 
     /// The cost of standing here when a finite horizon runs out.
     pub fn terminal_cost(&self) -> Result<f64> {
-        checked_state_cost("terminal cost", self.mdp.terminal_cost(&self.state), &self.state)
+        checked_terminal_cost(self.mdp, &self.state)
     }
-}
-
-/// The exit cost of `x`, if the process has ended there.
-pub(super) fn cost_if_ended<M: Mdp>(mdp: &M, x: &M::State) -> Result<Option<f64>> {
-    let cost = mdp.absorption_cost(x).or_else(|| mdp.exit_cost()?(x));
-    cost.map(|cost| checked_state_cost("exit cost", cost, x)).transpose()
-}
-
-fn checked_state_cost(what: &'static str, cost: f64, x: &dyn std::fmt::Debug) -> Result<f64> {
-    if cost.is_finite() { Ok(cost) } else { Err(Error::not_finite(what, cost, x, &format_args!("none"))) }
 }
 
 /// One stage whose cost is read at every substep, and whose exit is discounted to the moment it happens.

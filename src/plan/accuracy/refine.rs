@@ -5,6 +5,7 @@ use super::estimate::{Estimate, estimate};
 use super::reach::{MOST_WIDENINGS, UNSTABLE, better_far_away, solve_again, wider_nodes};
 use super::regrid::{FEWEST_CELLS, refinements, regrid};
 use super::scout::{Scout, at_point};
+use crate::model::cost_if_ended;
 use crate::model::walls::Wall;
 use crate::plan::assembly::Settings;
 use crate::plan::look_ahead::{Discretised, Solved};
@@ -110,7 +111,7 @@ impl<M: Mdp<State: Point>> Search<'_, M> {
         );
         let view = View::new(self.mdp, &quadrature);
         let start = view.within_walls(&self.start);
-        if view.cost_if_ended(&start)?.is_some() {
+        if cost_if_ended(view.mdp, &start)?.is_some() {
             let (method, remedy) = ("solving to a tolerance", "start from a state that is not terminal");
             return Err(Error::Unsupported {
                 method,

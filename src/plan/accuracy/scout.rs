@@ -1,5 +1,6 @@
 //! Following the true process outwards, one step at a time.
 
+use crate::model::cost_if_terminal;
 use crate::model::walls::Wall;
 use crate::plan::look_ahead::{Chart, offer_at};
 use crate::plan::rules::independent::AxisNoise;
@@ -96,7 +97,7 @@ impl<M: Mdp> Scout<'_, '_, M> {
     /// Whether the process can act at `point`.
     pub fn is_usable(&self, point: &[f64]) -> bool {
         let x = (self.chart.0.read)(point);
-        matches!(self.view.exit_cost(&x), Ok(None))
+        matches!(cost_if_terminal(self.view.mdp, &x), Ok(None))
             && offer_at(self.view, &x).is_ok_and(|offer| offer.costs.iter().any(|cost| cost.is_finite()))
     }
 
@@ -157,7 +158,9 @@ impl<M: Mdp> Scout<'_, '_, M> {
     pub fn check_defined(&self, point: &[f64], is_at_face: bool) -> Result<()> {
         let (mdp, x) = (self.view.mdp, (self.chart.0.read)(point));
         let is_singular = |u| mdp.is_feasible(&x, u) && mdp.cost(&x, u) == f64::INFINITY;
-        if self.view.exit_cost(&x)?.is_some() || (is_at_face && mdp.actions().iter().any(is_singular)) {
+        if cost_if_terminal(self.view.mdp, &x)?.is_some()
+            || (is_at_face && mdp.actions().iter().any(is_singular))
+        {
             return Ok(());
         }
         offer_at(self.view, &x)?;
