@@ -193,10 +193,11 @@ mod tests {
 
     #[test]
     fn far_tails_keep_their_digits() {
+        // The mass is from Laplace's continued fraction for the tail, in 60 digits.
         for edges in [[10.0, 11.0], [-11.0, -10.0]] {
             let mut masses = Vec::new();
             masses_between(AxisNoise::Gaussian(1.0), edges.into_iter(), &mut masses);
-            assert!((masses[0] / 7.619_661_957_373_578e-24 - 1.0).abs() < 1e-12);
+            assert!((masses[0] / 7.619_661_958_203_076e-24 - 1.0).abs() < 1e-12);
         }
     }
 
