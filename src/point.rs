@@ -152,3 +152,19 @@ pub(crate) fn between(low: f64, high: f64, index: usize, parts: usize) -> f64 {
         _ => (low * (parts - index) as f64 + high * index as f64) / parts as f64,
     }
 }
+
+/// The edges of `cells` cells that hold equal shares of the mass, when `masses[k]` lies evenly between `knots[k]`
+/// and `knots[k + 1]`. Edges that rounding makes equal are given once.
+pub(crate) fn equal_shares(knots: &[f64], masses: &[f64], cells: usize) -> Vec<f64> {
+    let mut below = vec![0.0];
+    masses.iter().for_each(|mass| below.push(below[below.len() - 1] + mass));
+    let inner = (1..cells).map(|edge| {
+        let share = below[masses.len()] * (edge as f64 / cells as f64);
+        let piece = below[1..masses.len()].partition_point(|&end| end < share);
+        let (start, end) = (knots[piece], knots[piece + 1]);
+        (start + (end - start) * ((share - below[piece]) / (below[piece + 1] - below[piece]))).min(end)
+    });
+    let mut edges: Vec<f64> = [knots[0]].into_iter().chain(inner).chain([knots[masses.len()]]).collect();
+    edges.dedup();
+    edges
+}

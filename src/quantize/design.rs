@@ -4,6 +4,7 @@ use super::axis::edge_between;
 use super::marginal::{Marginal, weighted_samples};
 use super::{Axis, GridQuantizer};
 use crate::error::at_least_one;
+use crate::point::equal_shares;
 use crate::{Point, Result, memory, normal};
 
 /// The density is estimated between quantiles that are this far apart in normal scores, out to ±`REACH`.
@@ -57,22 +58,14 @@ fn design_axis(law: &Marginal, cells: usize, samples: usize) -> Result<Axis> {
         [0].into_iter().chain((-REACH..=REACH).map(knot)).chain([points.len() - 1]).collect();
     knots.dedup();
 
-    // ∫ ∛density up to each knot.
-    let mut shares = vec![0.0];
-    for pair in knots.windows(2) {
+    // ∫ ∛density between each pair of knots.
+    let share = |pair: &[usize]| {
         let (mass, length) = (below[pair[1]] - below[pair[0]], points[pair[1]] - points[pair[0]]);
-        shares.push(shares[shares.len() - 1] + mass.cbrt() * length.cbrt().powi(2));
-    }
-    let [low, high] = law.ends();
-    let inner = (1..cells).map(|edge| {
-        let share = shares[shares.len() - 1] * (edge as f64 / cells as f64);
-        let piece = shares[1..knots.len() - 1].partition_point(|&end| end < share);
-        let (start, end) = (points[knots[piece]], points[knots[piece + 1]]);
-        (start + (end - start) * ((share - shares[piece]) / (shares[piece + 1] - shares[piece]))).min(end)
-    });
-    let mut edges: Vec<f64> = [low].into_iter().chain(inner).chain([high]).collect();
-    edges.dedup();
-    Axis::from_edges(edges)
+        mass.cbrt() * length.cbrt().powi(2)
+    };
+    let shares: Vec<f64> = knots.windows(2).map(share).collect();
+    let knots: Vec<f64> = knots.iter().map(|&knot| points[knot]).collect();
+    Axis::from_edges(equal_shares(&knots, &shares, cells))
 }
 
 /// A cell for each value. Consecutive integers are a count or a regime; other values are made edges, where the

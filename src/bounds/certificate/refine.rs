@@ -5,6 +5,7 @@ use std::fmt::Debug;
 use super::iteration::Ending;
 use super::{Certificate, Certifier, WidthParts};
 use crate::error::{at_least_one, positive};
+use crate::point::equal_shares;
 use crate::{Axis, Error, GridQuantizer, Mdp, Plan, Planner, Point, Policy, Quantizer, Result, Stream, Task};
 
 const MOST_ROUNDS: u64 = 24;
@@ -130,17 +131,10 @@ fn redistribute(axis: &Axis, demand: &[f64], cells: usize, widen: bool) -> Resul
         needs = [&[0.0], &needs[..], &[0.0]].concat();
     }
     let (total, low, high) = (needs.iter().sum::<f64>(), edges[0], edges[needs.len()]);
-    let (mut cuts, mut passed) = (vec![low], 0.0);
-    for (pair, need) in edges.windows(2).zip(needs) {
+    let share = |(pair, need): (&[f64], f64)| {
         let even = (pair[1] - pair[0]) / (high - low);
-        let share = cells as f64
-            * if total > 0.0 { EVEN_SHARE * even + (1.0 - EVEN_SHARE) * need / total } else { even };
-        while cuts.len() < cells && (cuts.len() as f64) < passed + share {
-            cuts.push(pair[0] + (cuts.len() as f64 - passed) / share * (pair[1] - pair[0]));
-        }
-        passed += share;
-    }
-    cuts.push(high);
-    cuts.dedup();
-    Axis::from_edges(cuts)
+        if total > 0.0 { EVEN_SHARE * even + (1.0 - EVEN_SHARE) * need / total } else { even }
+    };
+    let shares: Vec<f64> = edges.windows(2).zip(needs).map(share).collect();
+    Axis::from_edges(equal_shares(&edges, &shares, cells))
 }

@@ -1,6 +1,7 @@
 //! New nodes for an axis, placed where the error is.
 
 use crate::plan::rules::nodes::NodeAxis;
+use crate::point::equal_shares;
 
 /// The fewest cells that an axis is given.
 pub(super) const FEWEST_CELLS: usize = 24;
@@ -41,20 +42,6 @@ pub(super) fn regrid(axis: &NodeAxis, refinements: &[f64]) -> NodeAxis {
         widths[piece] = widths[piece].min(widths[piece + 1] + GRADING * length(piece));
     }
     let shares: Vec<f64> = widths.iter().enumerate().map(|(piece, width)| length(piece) / width).collect();
-    let total: f64 = shares.iter().sum();
-    let cells = (total.ceil() as usize).max(FEWEST_CELLS);
-    let (mut points, mut before) = (vec![axis.low()], 0.0);
-    for (piece, share) in shares.iter().enumerate() {
-        loop {
-            let level = total * points.len() as f64 / cells as f64;
-            if points.len() == cells || level > before + share {
-                break;
-            }
-            points.push(edges[piece] + length(piece) * (level - before) / share);
-        }
-        before += share;
-    }
-    points.push(axis.high());
-    points.dedup();
-    axis.with_points(points)
+    let cells = (shares.iter().sum::<f64>().ceil() as usize).max(FEWEST_CELLS);
+    axis.with_points(equal_shares(&edges, &shares, cells))
 }
