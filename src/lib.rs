@@ -60,6 +60,8 @@ mod random;
 #[cfg(feature = "serde")]
 mod record;
 mod scalar_law;
+mod shape;
+mod stall;
 mod threads;
 mod vector;
 

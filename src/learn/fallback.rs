@@ -86,17 +86,16 @@ impl<Q: Quantizer, U: Clone> NearestBin<Q, U> {
         if frontier.is_empty() {
             return Err(NO_BINS_WITH_DATA);
         }
+        let shape = grid.shape();
         while let Some(bin) = frontier.pop_front() {
-            let mut stride = 1;
-            for axis in grid.axes().iter().rev() {
-                let cell = bin / stride % axis.cell_count();
+            for (index, axis) in grid.axes().iter().enumerate().rev() {
+                let (cell, stride) = (shape.index(bin, index), shape.strides()[index]);
                 for neighbour in neighbours(axis, cell).map(|other| bin - cell * stride + other * stride) {
                     if nearest[neighbour].is_none() {
                         nearest[neighbour] = nearest[bin];
                         frontier.push_back(neighbour);
                     }
                 }
-                stride *= axis.cell_count();
             }
         }
         Ok(Self { table, nearest })
@@ -133,12 +132,7 @@ impl<Q: Quantizer, U: Clone> NearestBin<Q, U> {
     #[inline]
     fn answering_bin(&self, x: &Q::State) -> Result<usize> {
         let bin = self.table.bin(x)?;
-        let cell_nearest_to_x = || {
-            let grid = self.table.quantizer().grid()?;
-            let cells = grid.axes().iter().zip(grid.coordinates.of(x));
-            self.nearest
-                [cells.fold(0, |bin, (axis, coordinate)| bin * axis.cell_count() + axis.cell(coordinate))]
-        };
+        let cell_nearest_to_x = || self.nearest[self.table.quantizer().grid()?.nearest_cell(x)];
         Ok(self.nearest[bin].or_else(cell_nearest_to_x).ok_or(Error::NoData { bin })? as usize)
     }
 }

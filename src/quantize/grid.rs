@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use super::{Axis, Quantizer};
 use crate::error::{nonempty, same_length};
 use crate::point::{Coordinates, is_finite};
+use crate::shape::{Shape, flatten};
 use crate::{Error, Point, Result, memory};
 
 /// A quantizer's view of itself as a product grid: its axes, and how states map to coordinates.
@@ -55,13 +56,25 @@ impl<'a, X> Grid<'a, X> {
 
     /// The cell of `bin` along each axis.
     pub(crate) fn cells_of(&self, bin: usize) -> Vec<usize> {
-        let mut stride: usize = self.axes.iter().map(Axis::cell_count).product();
-        let cell = |axis: &Axis| {
-            stride /= axis.cell_count();
-            bin / stride % axis.cell_count()
-        };
-        self.axes.iter().map(cell).collect()
+        self.shape().indices(bin).collect()
     }
+
+    /// The number of cells along each axis.
+    pub(crate) fn shape(&self) -> Shape {
+        Shape::new(self.axes.iter().map(Axis::cell_count).collect())
+    }
+
+    /// The bin whose cell holds `x`, or is nearest to it.
+    pub(crate) fn nearest_cell(&self, x: &X) -> usize {
+        nearest_cell(self.axes, &self.coordinates.of(x))
+    }
+}
+
+#[inline]
+fn nearest_cell(axes: &[Axis], coordinates: &[f64]) -> usize {
+    flatten(
+        axes.iter().zip(coordinates).map(|(axis, &coordinate)| (axis.cell(coordinate), axis.cell_count())),
+    )
 }
 
 #[inline]
@@ -119,8 +132,7 @@ impl<X: Point> Quantizer for GridQuantizer<X> {
         if !is_finite(x) {
             return Err(Error::invalid_state(x));
         }
-        let cells = self.axes.iter().zip(x.coordinates());
-        Ok(cells.fold(0, |bin, (axis, &coordinate)| bin * axis.cell_count() + axis.cell(coordinate)))
+        Ok(nearest_cell(&self.axes, x.coordinates()))
     }
 
     fn representative(&self, bin: usize) -> X {

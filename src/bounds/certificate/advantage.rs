@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use rayon::prelude::*;
 
-use super::index::{extremes, larger, unravel};
+use super::index::{extremes, larger};
 use super::lattice::{Expectation, Lattice};
 use super::model::COST;
 use super::outside::Overshoot;
@@ -50,7 +50,7 @@ impl<const D: usize> Advantages<D> {
             let mut patch = Patch::new(*setting, 1);
             let mut hull = [[f64::INFINITY, f64::NEG_INFINITY]; D];
             for (cell, _) in cells {
-                let cell = unravel(cell, candidate.cell_shape());
+                let cell = candidate.cell_shape().position(cell);
                 for action in 0..actions {
                     hull = join(hull, patch.sample(candidate, cell, action)?.image);
                 }
@@ -126,7 +126,7 @@ impl<const D: usize> Encloser<'_, D> {
         let mut patches: Vec<_> = meshes.iter().map(|&parts| Patch::new(*self.setting, parts)).collect();
         let mut order = Vec::new();
         for (cell, row) in cells {
-            let cell = unravel(cell, self.candidate.cell_shape());
+            let cell = self.candidate.cell_shape().position(cell);
             order.clear();
             for (action, enclosure) in row.iter_mut().enumerate() {
                 let coarse = self.measure(&mut patches[0], cell, action)?;

@@ -17,6 +17,7 @@ use crate::bounds::regularity::Constants;
 use crate::bounds::{Closures, Regularity};
 use crate::error::{finite, same_length};
 use crate::progress::Observer;
+use crate::shape::Shape;
 use crate::{Axis, Error, Mdp, Plan, Point, Progress, Quantizer, Result, memory};
 
 /// Makes a [`Certificate`] with settings, from any guess at the value, or to a target width.
@@ -99,7 +100,7 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
             let values = plan.solution().relative_values();
             match values.len() == count && plan.quantizer().bin_count() != count {
                 true => Ok(values.to_vec()),
-                false => at_vertices(axes, count, |x| plan.relative_value(x)),
+                false => at_vertices(axes, |x| plan.relative_value(x)),
             }
         })
     }
@@ -131,7 +132,7 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
         grid: &impl Quantizer<State = X>,
         guess: impl Fn(&X) -> Result<f64> + Sync,
     ) -> Result<Certificate<'a, X, U>> {
-        self.certify_vertices(mdp, grid, |axes, count| at_vertices(axes, count, guess))?.settled()
+        self.certify_vertices(mdp, grid, |axes, _| at_vertices(axes, guess))?.settled()
     }
 
     fn certify_vertices(
@@ -191,20 +192,10 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
     }
 }
 
-fn at_vertices<X: Point>(
-    axes: &[Axis],
-    count: usize,
-    value: impl Fn(&X) -> Result<f64> + Sync,
-) -> Result<Vec<f64>> {
-    let vertex = |index: usize| {
-        let mut stride = count;
-        X::from_fn(|axis| {
-            let length = axes[axis].cell_count() + 1;
-            stride /= length;
-            axes[axis].edge(index / stride % length)
-        })
-    };
+fn at_vertices<X: Point>(axes: &[Axis], value: impl Fn(&X) -> Result<f64> + Sync) -> Result<Vec<f64>> {
+    let shape = Shape::new(axes.iter().map(|axis| axis.cell_count() + 1).collect());
+    let vertex = |flat: usize| X::from_fn(|axis| axes[axis].edge(shape.index(flat, axis)));
     let values: Vec<_> =
-        (0..count).into_par_iter().with_min_len(64).map(|index| value(&vertex(index))).collect();
+        (0..shape.len()).into_par_iter().with_min_len(64).map(|index| value(&vertex(index))).collect();
     values.into_iter().collect()
 }

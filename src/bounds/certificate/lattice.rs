@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::index::larger;
 use super::setting::Setting;
+use crate::shape::{FixedShape, Shape};
 use crate::vector::{blend, dot, lesser, vectorised};
 use crate::{Result, memory, normal};
 
@@ -20,7 +21,7 @@ pub(super) struct Lattice<const D: usize> {
     origin: [f64; D],
     span: [f64; D],
     pub per_unit: [f64; D],
-    pub shape: [usize; D],
+    pub shape: FixedShape<D>,
     /// The spacing, in standard deviations.
     pub fineness: f64,
 }
@@ -54,7 +55,7 @@ impl<const D: usize> Lattice<D> {
             origin: ends.map(|[low, _]| low),
             span: widths.map(|width| width * density),
             per_unit: from_fn(|axis| density / setting.deviations[axis]),
-            shape,
+            shape: Shape::fixed(shape),
             fineness: density.recip(),
         })
     }
@@ -80,7 +81,7 @@ impl<const D: usize> Lattice<D> {
         for (axis, edges) in edges.iter().enumerate() {
             let scaled: Vec<f64> =
                 edges.iter().map(|edge| (edge - self.origin[axis]) / deviations[axis]).collect();
-            let nodes = (0..self.shape[axis]).into_par_iter().with_min_len(32);
+            let nodes = (0..self.shape.counts()[axis]).into_par_iter().with_min_len(32);
             let (vertices, cells) =
                 nodes.map(|node| weights(&scaled, (node as f64 - 1.0) * self.fineness)).unzip();
             of_vertices.push(Band { rows: vertices, columns: edges.len() });

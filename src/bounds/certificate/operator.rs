@@ -8,10 +8,11 @@ use std::array::from_fn;
 use rayon::prelude::*;
 
 use super::advantage::{Advantages, Enclosure};
-use super::index::{extremes, indices, larger, ravel};
+use super::index::{extremes, larger};
 use super::model::METHOD;
 use super::outside::Ceiling;
 use super::setting::{Candidate, Setting};
+use crate::shape::FixedShape;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -71,9 +72,11 @@ pub(super) fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
 impl<const D: usize> Operator<D> {
     pub fn new(setting: &Setting, candidate: &Candidate<D>, advantages: Advantages<D>) -> Result<Self> {
         let (shape, centre) = (candidate.cell_shape(), setting.facts.centre(D)?);
+        let counts = shape.counts();
         let (mut inner, mut outer) = (Vec::new(), Vec::new());
-        for (slot, index) in indices(shape.map(|count| count + 2)).enumerate() {
-            let clamped = |vertex: [usize; D]| from_fn(|axis| vertex[axis].clamp(1, shape[axis] + 1) - 1);
+        for (slot, index) in FixedShape::<D>::fixed(from_fn(|axis| counts[axis] + 2)).positions().enumerate()
+        {
+            let clamped = |vertex: [usize; D]| from_fn(|axis| vertex[axis].clamp(1, counts[axis] + 1) - 1);
             let [first, last]: [[usize; D]; 2] = [clamped(index), clamped(index.map(|index| index + 1))];
             let mut squares = [0.0; 2];
             for (axis, edges) in candidate.edges.iter().enumerate() {
@@ -81,7 +84,7 @@ impl<const D: usize> Operator<D> {
                 squares[0] += 0.0_f64.clamp(low, high).powi(2);
                 squares[1] += larger(-low, high).powi(2);
             }
-            let nearest = ravel(from_fn(|axis| first[axis].min(shape[axis] - 1)), shape);
+            let nearest = shape.flat((0..D).map(|axis| first[axis].min(counts[axis] - 1)));
             let cell = Cell { slot, nearest, values: candidate.range(index, clamped), squares };
             if (0..D).all(|axis| first[axis] < last[axis]) { inner.push(cell) } else { outer.push(cell) }
         }

@@ -2,12 +2,13 @@
 
 use std::array::from_fn;
 
-use super::index::{MAX_AXES, extremes, indices, larger};
+use super::index::{MAX_AXES, extremes, larger};
 use super::lattice::TAIL;
 use super::model::{COST, METHOD};
 use super::setting::{ROUNDING, STATED_ROUNDING, Setting, exceeds};
 use crate::bounds::grid::distance_to_outside;
 use crate::point::between;
+use crate::shape::Shape;
 use crate::{Error, Result, normal};
 
 /// Tests the facts on a mesh around the box, from just beyond its faces to far away.
@@ -23,7 +24,8 @@ pub(super) fn probe<const D: usize>(setting: &Setting) -> Result<()> {
         beyond.chain((0..=along).map(|step| between(low, high, step, along))).collect()
     });
     let mesh = || {
-        indices(from_fn::<_, D, _>(|axis| lines[axis].len()))
+        Shape::fixed(lines.each_ref().map(Vec::len))
+            .positions()
             .map(|index| from_fn::<_, D, _>(|axis| lines[axis][index[axis]]))
     };
     let is_inside = |point: &[f64; D]| axes.iter().zip(point).all(|(axis, &x)| axis.contains(x));

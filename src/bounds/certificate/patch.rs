@@ -2,9 +2,10 @@
 
 use std::array::from_fn;
 
-use super::index::{MAX_AXES, corners, extremes, indices, interpolate, larger, ravel, strides};
+use super::index::{MAX_AXES, corners, extremes, interpolate, larger};
 use super::model::{COST, METHOD, Outputs, Ranges, UNBOUNDED};
 use super::setting::{Candidate, ROUNDING, STATED_ROUNDING, Setting, exceeds};
+use crate::shape::Shape;
 use crate::vector::lesser;
 use crate::{Error, Result};
 
@@ -48,7 +49,7 @@ impl<'a, const D: usize> Patch<'a, D> {
         self.candidate.clear();
         let (shape, parts) = (candidate.vertex_shape(), self.parts);
         let sides: [_; D] = from_fn(|axis| [0, 1].map(|end| candidate.edges[axis][cell[axis] + end]));
-        for index in indices([parts + 1; D]) {
+        for index in Shape::fixed([parts + 1; D]).positions() {
             let fractions = index.map(|step| step as f64 / parts as f64);
             self.points.push(from_fn(|axis| {
                 let [low, high] = sides[axis];
@@ -157,7 +158,7 @@ impl<'a, const D: usize> Patch<'a, D> {
     /// Visits the edges along an axis, with the indices of their ends and the rise in each output.
     #[inline(always)]
     fn for_each_edge(&self, axis: usize, mut visit: impl FnMut([usize; 2], Outputs)) {
-        let stride = strides([self.parts + 1; D])[axis];
+        let stride = Shape::fixed([self.parts + 1; D]).strides()[axis];
         let (block, mut start) = (stride * (self.parts + 1), 0);
         while start < self.outputs.len() {
             let line = &self.outputs[start..start + block];
@@ -191,14 +192,14 @@ impl<'a, const D: usize> Patch<'a, D> {
 
     /// A function and its interpolant both stay in the function's range.
     fn defects_from_ranges(&self, action: usize, sizes: &Outputs) -> Result<Outputs> {
-        let (model, shape) = (self.setting.model, [self.parts + 1; D]);
+        let (model, shape) = (self.setting.model, Shape::fixed([self.parts + 1; D]));
         let mut defects = [0.0; MAX_AXES + 1];
-        for part in indices([self.parts; D]) {
+        for part in Shape::fixed([self.parts; D]).positions() {
             let [low, high] =
-                [part, part.map(|step| step + 1)].map(|vertex| &self.points[ravel(vertex, shape)]);
+                [part, part.map(|step| step + 1)].map(|vertex| &self.points[shape.flat(vertex)]);
             let ranges = model.ranges(low, high, action);
             corners(part)
-                .try_for_each(|vertex| self.check_range(ravel(vertex, shape), &ranges, sizes, action))?;
+                .try_for_each(|vertex| self.check_range(shape.flat(vertex), &ranges, sizes, action))?;
             Self::live().for_each(|output| {
                 defects[output] = larger(defects[output], ranges[output][1] - ranges[output][0])
             });

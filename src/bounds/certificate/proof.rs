@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::Interval;
 use super::advantage::Advantages;
-use super::index::{interpolate, ravel};
+use super::index::interpolate;
 use super::iteration::{Ending, Margins, iterate};
 use super::model::uncovered;
 use super::operator::{Beyond, Operator, outside_floor};
@@ -93,7 +93,7 @@ impl<const D: usize> Proved<D> {
             (x[axis] - low) / (high - low)
         });
         let value = interpolate(values, self.candidate.vertex_shape(), index, fractions);
-        let cell = ravel(index, self.candidate.cell_shape());
+        let cell = self.candidate.cell_shape().flat(index);
         Interval {
             low: value - low.by_cell[cell] + per_step[0] / forgetting,
             high: value + high.by_cell[cell] + per_step[1] / forgetting,
@@ -103,7 +103,7 @@ impl<const D: usize> Proved<D> {
 
 impl<const D: usize> Proof for Proved<D> {
     fn cell(&self, x: &[f64]) -> usize {
-        ravel(self.locate(x), self.candidate.cell_shape())
+        self.candidate.cell_shape().flat(self.locate(x))
     }
 
     fn action(&self, x: &[f64]) -> usize {

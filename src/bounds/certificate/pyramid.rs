@@ -2,13 +2,14 @@
 
 use std::array::from_fn;
 
-use super::index::{MAX_AXES, corners, indices, ravel};
+use super::index::{MAX_AXES, corners};
+use crate::shape::{FixedShape, Shape};
 
 /// The layout of a table followed by ever coarser copies, in which each entry stands for a block of 2ᴰ.
 #[derive(Clone, Debug)]
 pub(super) struct Pyramid<const D: usize> {
     /// Where each level starts, and its shape.
-    levels: Vec<(usize, [usize; D])>,
+    levels: Vec<(usize, FixedShape<D>)>,
 }
 
 /// A few entries of one level, which together stand for a box of nodes and a little more.
@@ -23,11 +24,11 @@ impl<const D: usize> Pyramid<D> {
     /// The most entries that a window has along one axis.
     const WIDEST: usize = [64, 10, 6][D - 1];
 
-    pub fn new(mut shape: [usize; D]) -> Self {
+    pub fn new(mut shape: FixedShape<D>) -> Self {
         let (mut levels, mut start) = (vec![(0, shape)], 0);
-        while shape.iter().any(|&count| count > Self::WIDEST) {
-            start += shape.iter().product::<usize>();
-            shape = shape.map(|count| count.div_ceil(2));
+        while shape.counts().iter().any(|&count| count > Self::WIDEST) {
+            start += shape.len();
+            shape = Shape::fixed(from_fn(|axis| shape.counts()[axis].div_ceil(2)));
             levels.push((start, shape));
         }
         Self { levels }
@@ -42,7 +43,7 @@ impl<const D: usize> Pyramid<D> {
         }
         let (start, shape) = self.levels[level];
         Window {
-            start: (start + ravel(nodes.map(|[first, _]| first), shape)) as u32,
+            start: (start + shape.flat(nodes.map(|[first, _]| first))) as u32,
             level: level as u8,
             extent: from_fn(|axis| nodes.get(axis).map_or(1, |[first, last]| (last - first + 1) as u8)),
         }
@@ -52,9 +53,9 @@ impl<const D: usize> Pyramid<D> {
     pub fn raise<T: Copy>(&self, table: &mut Vec<T>, coarsest: usize, merge: impl Fn(T, T) -> T) {
         for pair in self.levels.windows(2).take(coarsest) {
             let [(start, fine), (_, coarse)] = [pair[0], pair[1]];
-            for block in indices(coarse) {
+            for block in coarse.positions() {
                 let entry = |index: [usize; D]| {
-                    table[start + ravel(from_fn(|axis| index[axis].min(fine[axis] - 1)), fine)]
+                    table[start + fine.flat((0..D).map(|axis| index[axis].min(fine.counts()[axis] - 1)))]
                 };
                 let first = block.map(|index| 2 * index);
                 table.push(corners(first).skip(1).map(entry).fold(entry(first), &merge));
@@ -65,7 +66,7 @@ impl<const D: usize> Pyramid<D> {
     /// Merges the entries of a window.
     #[inline(always)]
     pub fn fold<T: Copy>(&self, table: &[T], window: Window, merge: impl Fn(T, T) -> T) -> T {
-        let (start, shape) = (window.start as usize, self.levels[usize::from(window.level)].1);
+        let (start, shape) = (window.start as usize, self.levels[usize::from(window.level)].1.counts());
         let extent = window.extent.map(usize::from);
         let (planes, lines) =
             (if D == 3 { extent[0] } else { 1 }, if D > 1 { extent[D.saturating_sub(2)] } else { 1 });

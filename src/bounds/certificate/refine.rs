@@ -6,9 +6,20 @@ use super::iteration::Ending;
 use super::{Certificate, Certifier, WidthParts};
 use crate::error::{at_least_one, positive};
 use crate::point::equal_shares;
+use crate::stall::StallCounter;
 use crate::{Axis, Error, GridQuantizer, Mdp, Plan, Planner, Point, Policy, Quantizer, Result, Stream, Task};
 
 const MOST_ROUNDS: u64 = 24;
+
+/// A round that narrows the interval by less than this share has stalled. The smallest growth in cells gains 36%.
+const REQUIRED_GAIN: f64 = 0.05;
+
+/// The stalls in a row that end the work when the box or the budget of cells limits the width. Moving the same
+/// cells about can still pay for a round or two.
+const STALLS_AT_A_LIMIT: usize = 3;
+
+/// The stalls in a row that end the work in any case. Cells wider than one step's drift gain nothing at first.
+const STALLS_ANYWHERE: usize = 6;
 
 /// The share of the cells that are spread evenly, so that rarely visited states are not neglected.
 const EVEN_SHARE: f64 = 0.2;
@@ -32,14 +43,18 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
         let most = self.max_cells.unwrap_or(if X::DIMENSION == 1 { 20_000 } else { 500_000 });
         let most = at_least_one("the most cells", most)? as f64;
         let mut latest = self.attempt(plan)?;
-        let (mut best, mut reached, mut stalls) = (latest.clone(), f64::INFINITY, 0);
+        let mut best = latest.clone();
+        let [mut at_a_limit, mut anywhere] =
+            [STALLS_AT_A_LIMIT, STALLS_ANYWHERE].map(|stalls| StallCounter::new(REQUIRED_GAIN, stalls));
         let mut cause = "the rounds ran out";
         for round in 1..=MOST_ROUNDS {
             let width = latest.interval(x)?.width();
-            stalls = if width < 0.95 * reached { 0 } else { stalls + 1 };
-            if width < reached {
-                (best, reached) = (latest.clone(), width);
+            if width < anywhere.best() {
+                best = latest.clone();
             }
+            at_a_limit.record(width);
+            anywhere.record(width);
+            let reached = anywhere.best();
             let stop =
                 self.observer.should_stop(Task::Refining, round, None, Some(reached)) || latest.stopped;
             if reached <= target || stop {
@@ -55,10 +70,12 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
             };
             let cells: f64 = latest.axes.iter().map(|axis| axis.cell_count() as f64).product();
             let widen = parts.from_box > (0.25 * target).max(0.25 * parts.from_cells);
-            if stalls >= 3 && (widen || cells * 1.5 > most || stalls >= 6) {
+            if anywhere.has_stalled() || at_a_limit.has_stalled() && (widen || cells * 1.5 > most) {
                 cause = match widen {
                     true => "a larger box did not help; state a higher cost_outside_at_least, or a fallback",
-                    false if stalls >= 6 => "more cells did not help; state slopes, or smaller constants",
+                    false if anywhere.has_stalled() => {
+                        "more cells did not help; state slopes, or smaller constants"
+                    }
                     false => "it may use no more cells; raise max_cells, or state slopes",
                 };
                 break;
@@ -86,7 +103,7 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
                 Err(error) => return Err(error),
             };
         }
-        Err(Error::TargetMissed { reached, target, cause })
+        Err(Error::TargetMissed { reached: anywhere.best(), target, cause })
     }
 }
 

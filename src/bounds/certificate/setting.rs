@@ -2,9 +2,10 @@
 
 use std::array::from_fn;
 
-use super::index::{corners, extremes, indices, ravel, strides};
+use super::index::{corners, extremes};
 use super::model::Model;
 use crate::bounds::regularity::Constants;
+use crate::shape::{FixedShape, Shape};
 use crate::{Axis, Error, Result};
 
 /// What the numerical core is given, in any dimension.
@@ -79,31 +80,31 @@ impl<const D: usize> Candidate<D> {
     }
 
     #[inline(always)]
-    pub fn vertex_shape(&self) -> [usize; D] {
-        from_fn(|axis| self.edges[axis].len())
+    pub fn vertex_shape(&self) -> FixedShape<D> {
+        Shape::fixed(from_fn(|axis| self.edges[axis].len()))
     }
 
     #[inline(always)]
-    pub fn cell_shape(&self) -> [usize; D] {
-        self.vertex_shape().map(|count| count - 1)
+    pub fn cell_shape(&self) -> FixedShape<D> {
+        Shape::fixed(from_fn(|axis| self.edges[axis].len() - 1))
     }
 
     pub fn cell_count(&self) -> usize {
-        self.cell_shape().iter().product()
+        self.cell_shape().len()
     }
 
     /// The least and the greatest value on the face of a cell, or the whole cell, whose vertices are those of
     /// `cell` moved by `select`.
     pub fn range(&self, cell: [usize; D], select: impl Fn([usize; D]) -> [usize; D]) -> [f64; 2] {
-        extremes(corners(cell).map(|vertex| self.values[ravel(select(vertex), self.vertex_shape())]))
+        extremes(corners(cell).map(|vertex| self.values[self.vertex_shape().flat(select(vertex))]))
     }
 
     /// The largest size of the derivative along one axis.
     pub fn steepest(&self, axis: usize) -> f64 {
         let (shape, edges) = (self.vertex_shape(), &self.edges[axis]);
-        let stride = strides(shape)[axis];
+        let stride = shape.strides()[axis];
         let slopes =
-            indices(shape).enumerate().filter(|(_, vertex)| vertex[axis] > 0).map(|(flat, vertex)| {
+            shape.positions().enumerate().filter(|(_, vertex)| vertex[axis] > 0).map(|(flat, vertex)| {
                 (self.values[flat] - self.values[flat - stride]).abs()
                     / (edges[vertex[axis]] - edges[vertex[axis] - 1])
             });

@@ -6,7 +6,7 @@ use std::array::from_fn;
 
 use rayon::prelude::*;
 
-use super::index::{larger, ravel, strides, unravel};
+use super::index::larger;
 use super::lattice::{Expectation, Lattice};
 use super::model::Outputs;
 use super::patch::Reach;
@@ -82,11 +82,11 @@ impl<'a, const D: usize> Smoothed<'a, D> {
         });
 
         let values = expectation.of(&candidate.values);
-        let (shape, strides) = (lattice.shape, strides(lattice.shape));
+        let (shape, strides) = (lattice.shape, lattice.shape.strides());
         let at_node = |node: usize| {
             // No window reaches the outermost nodes, so they copy their neighbours.
-            let index = unravel(node, shape);
-            let centre = ravel(from_fn(|axis| index[axis].clamp(1, shape[axis] - 2)), shape);
+            let index = shape.position(node);
+            let centre = shape.flat((0..D).map(|axis| index[axis].clamp(1, shape.counts()[axis] - 2)));
             let across = |node: usize, axis: usize| {
                 0.5 * (values[node + strides[axis]] - values[node - strides[axis]])
             };
@@ -119,7 +119,7 @@ impl<'a, const D: usize> Smoothed<'a, D> {
             let (inner, outer) = (t * (t - 1.0) * (1.0 / 6.0), (t + 1.0) * (t - 2.0) * 0.5);
             [inner * (2.0 - t), outer * (t - 1.0), -outer * t, inner * (t + 1.0)]
         });
-        let (start, strides) = (ravel(first, self.lattice.shape), strides(self.lattice.shape));
+        let (start, strides) = (self.lattice.shape.flat(first), self.lattice.shape.strides());
         let mut sums = [0.0; 4];
         for line in 0..1 << (2 * (D - 1)) {
             let step = |axis: usize| line >> (2 * axis) & 3_usize;
