@@ -1,9 +1,10 @@
 //! What is minimised.
 
-use crate::error::{Result, at_least_one, require};
+use crate::error::{Error, Result, at_least_one, require};
 
 /// How stage costs add up to the number that is minimised.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Objective {
     /// `E Σ βᵗ cₜ`, for a discount factor β in [0, 1).
     Discounted(f64),
@@ -16,6 +17,8 @@ pub enum Objective {
         /// The discount factor β, in [0, 1].
         discount: f64,
     },
+    /// `E Σ cₜ` until the process ends, with no discounting: a stochastic shortest path problem.
+    Total,
 }
 
 impl Objective {
@@ -24,12 +27,12 @@ impl Objective {
         Self::FiniteHorizon { stages, discount: 1.0 }
     }
 
-    /// The weight of the next stage against this one: 1 for average cost.
+    /// The weight of the next stage against this one: 1 for average and for total cost.
     #[inline]
     pub fn discount(self) -> f64 {
         match self {
             Self::Discounted(discount) | Self::FiniteHorizon { discount, .. } => discount,
-            Self::Average => 1.0,
+            Self::Average | Self::Total => 1.0,
         }
     }
 
@@ -50,9 +53,18 @@ impl Objective {
                 at_least_one("the number of stages", stages)?;
                 require((0.0..=1.0).contains(&discount), "the discount", discount, "in [0, 1]")?;
             }
-            Self::Average => {}
+            Self::Average | Self::Total => {}
         }
         Ok(self)
+    }
+
+    /// Validates the objective for a `method` that does not cover total cost.
+    pub(crate) fn other_than_total(self, method: &'static str) -> Result<Self> {
+        if self == Self::Total {
+            let remedy = "use a discounted objective";
+            return Err(Error::Unsupported { method, case: "total cost", remedy });
+        }
+        self.validated()
     }
 }
 
@@ -68,6 +80,7 @@ mod record {
         Discounted(f64),
         Average,
         FiniteHorizon { stages: usize, discount: f64 },
+        Total,
     }
 
     recorded! {
@@ -75,11 +88,13 @@ mod record {
         save |objective| match objective.validated()? {
             Self::Discounted(discount) => Record::Discounted(discount),
             Self::Average => Record::Average,
+            Self::Total => Record::Total,
             Self::FiniteHorizon { stages, discount } => Record::FiniteHorizon { stages, discount },
         },
         load |record: Record| Self::validated(match record {
             Record::Discounted(discount) => Self::Discounted(discount),
             Record::Average => Self::Average,
+            Record::Total => Self::Total,
             Record::FiniteHorizon { stages, discount } => Self::FiniteHorizon { stages, discount },
         }),
     }

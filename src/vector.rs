@@ -183,3 +183,15 @@ pub(crate) fn least(values: impl IntoIterator<Item = f64>) -> Option<(usize, f64
     }
     best.1.is_finite().then_some(best)
 }
+
+/// Sorts entries by index, and adds up those that share one.
+pub(crate) fn merge<I: Ord + Copy>(entries: &mut Vec<(I, f64)>) {
+    entries.sort_by_key(|entry| entry.0);
+    entries.dedup_by(|later, kept| {
+        let repeated = later.0 == kept.0;
+        if repeated {
+            kept.1 += later.1;
+        }
+        repeated
+    });
+}

@@ -8,6 +8,7 @@ const METHOD: &str = "a continuous-time problem";
 
 /// How a cost rate c adds up over continuous time.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum ContinuousObjective {
     /// `E ∫ e^(−ρt) c dt`, for a rate ρ > 0.
     DiscountRate(f64),

@@ -4,7 +4,6 @@ use super::budget::Budget;
 use super::interval::ROUNDOFF;
 use super::linear::{Equations, Goal, Side};
 use super::model::FiniteMdp;
-use super::operator::roundings;
 use super::solver::Solver;
 use crate::error::{Error, Result, nonnegative, require, same_length, sums_to_one};
 use crate::vector::sum_by;
@@ -29,7 +28,7 @@ pub(super) fn occupation(
     let mut equations = Equations::new(solver, mdp.operator(), discount, Side::Mass)?;
     let mut budget = Budget::new(solver, mdp.operator());
     equations.sweeper().select(&policy);
-    let rounding = ROUNDOFF * (roundings(equations.sweeper(), &policy) + 4) as f64;
+    let rounding = ROUNDOFF * (equations.sweeper().roundings() + 4) as f64;
     let (tolerance, leak) = (solver.allowed_error(1.0), 1.0 - discount);
     let damping = if leak > 0.0 { leak } else { STATIONARY_MARGIN };
     let mut mass = start.to_vec();
@@ -40,7 +39,7 @@ pub(super) fn occupation(
         if let Some(exact) = equations.occupation_by_factors(&policy, start, &budget) {
             return Ok(exact);
         }
-        equations.sweeper().push_forward(&mass, &mut residual);
+        equations.sweeper().chain().push_forward(&mass, &mut residual);
         for ((slot, start), mass) in residual.iter_mut().zip(start).zip(&mass) {
             *slot = leak * start + discount * *slot - mass;
         }

@@ -2,7 +2,7 @@
 
 use super::budget::Budget;
 use super::interval::{Interval, sweep_rounding};
-use super::operator::{Operator, roundings};
+use super::operator::Operator;
 use super::solution::{Kind, Solution};
 use super::solver::Solver;
 use crate::error::{Error, Result, require};
@@ -26,21 +26,20 @@ pub(super) fn solve(
     }
     let mut budget = Budget::new(solver, operator);
     budget.total = Some(stages as u64);
-    let (mut sweeper, mut actions) = (operator.sweeper(), vec![0; states]);
+    let (mut sweeper, mut actions) = (operator.improvement(), vec![0; states]);
     let mut size = Interval::of(&values[stages * states..]).finite()?.magnitude();
-    let (mut largest, mut error, mut error_bound, mut depth) = (size, 0.0, 0.0_f64, None);
+    let (mut largest, mut error, mut error_bound) = (size, 0.0, 0.0_f64);
     for stage in (0..stages).rev() {
         if budget.stopped {
             return Err(Error::Stopped { task: "solving a finite horizon" });
         }
         let (now, later) = values[stage * states..][..2 * states].split_at_mut(states);
-        sweeper.improve(later, discount, now, &mut actions);
+        sweeper.improve(later, discount, now, &mut actions)?;
         for (slot, &action) in policy[stage * states..].iter_mut().zip(&actions) {
             *slot = action as usize;
         }
-        let depth = *depth.get_or_insert_with(|| roundings(&mut *sweeper, &actions));
         let later_size = std::mem::replace(&mut size, Interval::of(now).finite()?.magnitude());
-        error = discount * error + sweep_rounding(depth, discount * later_size, size);
+        error = discount * error + sweep_rounding(sweeper.roundings(), discount * later_size, size);
         (largest, error_bound) = (largest.max(size), error_bound.max(error));
         budget.spend();
     }

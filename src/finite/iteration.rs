@@ -8,7 +8,7 @@ use super::budget::Budget;
 use super::interval::{Interval, ROUNDOFF, sweep_rounding};
 use super::linear::{Equations, Goal, Side};
 use super::model::widen;
-use super::operator::{Operator, roundings};
+use super::operator::Operator;
 use super::pace::Pace;
 use super::solution::{Kind, Solution};
 use super::solver::{LOOSEST_DEFAULT, Solver};
@@ -43,7 +43,6 @@ struct Iteration<'a> {
     /// One for average cost.
     discount: f64,
     can_end: bool,
-    roundings: Option<usize>,
     values: Vec<f64>,
     next: Vec<f64>,
     residual: Vec<f64>,
@@ -70,7 +69,6 @@ pub(super) fn solve(
         budget: Budget::new(solver, operator),
         discount,
         can_end,
-        roundings: None,
         values: start.map_or_else(|| vec![0.0; states], <[f64]>::to_vec),
         next: vec![0.0; states],
         residual: vec![0.0; states],
@@ -122,7 +120,7 @@ impl Iteration<'_> {
             let bias = Interval::of(&self.values).magnitude();
             allowed = allowed.max(solver.allowed_error(bias).min(LOOSEST_DEFAULT * scale));
         } else if out_of_precision && self.can_end {
-            estimate.bound = estimate.bound.min(self.bound_by_lifetime(&estimate));
+            estimate.bound = estimate.bound.min(self.bound_by_lifetime(&estimate)?);
         }
         let stopped = self.budget.stopped && estimate.bound > allowed;
         if estimate.bound <= allowed
@@ -143,8 +141,8 @@ impl Iteration<'_> {
             size = range.width();
         }
         let sweeper = self.equations.sweeper();
-        sweeper.improve(&self.values, self.discount, &mut self.next, &mut self.policy);
-        let roundings = *self.roundings.get_or_insert_with(|| roundings(sweeper, &self.policy));
+        sweeper.improve(&self.values, self.discount, &mut self.next, &mut self.policy)?;
+        let roundings = sweeper.roundings();
         for ((slot, next), value) in self.residual.iter_mut().zip(&self.next).zip(&self.values) {
             *slot = next - value;
         }
@@ -170,28 +168,29 @@ impl Iteration<'_> {
     ///
     /// If `Tu ≥ u` for `u = v − δw`, and the greedy policy's own step lowers `v + δw`, then the optimal values
     /// and those of the policy lie between the two.
-    fn bound_by_lifetime(&mut self, estimate: &Estimate) -> f64 {
+    fn bound_by_lifetime(&mut self, estimate: &Estimate) -> Result<f64> {
         let states = self.values.len();
         let (mut lifetime, mut trial, mut image) = (vec![0.0; states], vec![1.0; states], vec![0.0; states]);
         let goal = Goal { distance: 0.01, sweeps: Goal::LONGEST };
         self.equations.correct(&self.policy, &mut lifetime, &mut trial, &mut image, goal, &mut self.budget);
         let longest = Interval::of(&lifetime).magnitude();
         let step = 2.0 * (estimate.distance() + 3.0 * estimate.rounding);
+        let roundings = self.equations.sweeper().roundings();
         let size = estimate.scale + step * longest;
-        let rounding = sweep_rounding(self.roundings.unwrap_or(0), size, size);
+        let rounding = sweep_rounding(roundings, size, size);
 
         let sweeper = self.equations.sweeper();
         sweeper.select(&self.policy);
-        sweeper.expect(&lifetime, &mut image);
-        let least_fall = 0.5 + sweep_rounding(self.roundings.unwrap_or(0), longest, longest);
+        sweeper.chain().expect(&lifetime, &mut image);
+        let least_fall = 0.5 + sweep_rounding(roundings, longest, longest);
         let falls = lifetime.iter().zip(&image).all(|(now, later)| now - self.discount * later >= least_fall);
 
         for ((slot, value), life) in trial.iter_mut().zip(&self.values).zip(&lifetime) {
             *slot = value - step * life;
         }
-        sweeper.improve(&trial, self.discount, &mut image, &mut vec![0; states]);
+        sweeper.improve(&trial, self.discount, &mut image, &mut vec![0; states])?;
         let rises = image.iter().zip(&trial).all(|(after, before)| after - before >= rounding);
-        if falls && rises { step * longest + estimate.distance() + rounding } else { f64::INFINITY }
+        Ok(if falls && rises { step * longest + estimate.distance() + rounding } else { f64::INFINITY })
     }
 
     fn finish(self, estimate: Estimate, stopped: bool) -> Solution {

@@ -92,7 +92,7 @@ impl FiniteMdp {
         check_discount(discount)?;
         self.check_values("values", "a value", values)?;
         let (mut next, mut policy) = (vec![0.0; values.len()], vec![0; values.len()]);
-        self.0.sweeper().improve(values, discount, &mut next, &mut policy);
+        self.0.improvement().improve(values, discount, &mut next, &mut policy)?;
         Interval::of(&next).finite()?;
         Ok((next, widen(&policy)))
     }
@@ -127,9 +127,9 @@ impl FiniteMdp {
 
         let mut table = vec![f64::INFINITY; states * actions];
         let (mut expected, mut risk, mut policy) = (vec![0.0; states], vec![0.0; states], vec![0; states]);
-        let mut sweeper = self.0.sweeper();
+        let mut sweeps = self.0.improvement();
         // Any policy will do for the states that lack an action.
-        sweeper.improve(&risk, 0.0, &mut expected, &mut policy);
+        sweeps.improve(&risk, 0.0, &mut expected, &mut policy)?;
         for action in 0..actions {
             let costs: Vec<_> = (0..states).map(|state| self.0.cost(state, action)).collect();
             if costs.iter().all(Option::is_none) {
@@ -138,10 +138,10 @@ impl FiniteMdp {
             for (slot, cost) in policy.iter_mut().zip(&costs) {
                 *slot = cost.map_or(*slot, |_| action as u32);
             }
-            sweeper.select(&policy);
-            sweeper.expect(&usable, &mut expected);
+            sweeps.select(&policy);
+            sweeps.chain().expect(&usable, &mut expected);
             if let Some(barred) = &barred {
-                sweeper.expect(barred, &mut risk);
+                sweeps.chain().expect(barred, &mut risk);
             }
             for (state, cost) in costs.iter().enumerate() {
                 let Some(cost) = cost.filter(|_| risk[state] == 0.0) else { continue };

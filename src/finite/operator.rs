@@ -1,6 +1,7 @@
 //! What the solvers ask of a storage.
 
-use super::structured::merge;
+use crate::error::Result;
+use crate::vector::merge;
 
 /// The Bellman operator of a finite model. The solvers are written once, against this.
 ///
@@ -27,18 +28,29 @@ pub(crate) trait Operator: Send + Sync {
         (0..self.action_count()).filter(|&action| self.cost(state, action).is_some()).collect()
     }
 
-    /// Prepares for sweeps. The sweeper owns whatever scratch space they need.
-    fn sweeper(&self) -> Box<dyn Sweeper + '_>;
+    /// Prepares for sweeps. The result owns whatever scratch space they need.
+    fn improvement(&self) -> Box<dyn Improvement + '_>;
 }
 
-/// The sweeps of one solve.
-pub(crate) trait Sweeper: Send {
+/// The sweeps over all actions in one solve.
+pub(crate) trait Improvement: Send {
     /// `next[s] = minₐ c(s, a) + discount·Σₜ p(t | s, a)·values[t]`, with the first minimiser in `policy`.
-    fn improve(&mut self, values: &[f64], discount: f64, next: &mut [f64], policy: &mut [u32]);
+    fn improve(&mut self, values: &[f64], discount: f64, next: &mut [f64], policy: &mut [u32]) -> Result<()>;
 
-    /// Fixes the policy whose transition matrix P the methods below speak of.
+    /// Fixes the policy that [`Self::chain`] follows.
     fn select(&mut self, policy: &[u32]);
 
+    /// The Markov chain of the selected policy.
+    fn chain(&mut self) -> &mut dyn Chain;
+
+    /// A bound on the rounding error of one expectation, in unit roundoffs times `Σₜ p(t)·|values[t]|`.
+    ///
+    /// That is the most roundings that any one term passes through, those in its weight included.
+    fn roundings(&self) -> usize;
+}
+
+/// The transition matrix P of one policy.
+pub(crate) trait Chain: Send {
     /// `out = P·values`.
     fn expect(&mut self, values: &[f64], out: &mut [f64]);
 
@@ -50,22 +62,6 @@ pub(crate) trait Sweeper: Send {
 
     /// Roughly the multiply-adds in one call of [`Self::expect`].
     fn work(&self) -> usize;
-
-    /// A bound on the rounding error of one expectation, in unit roundoffs times the largest value.
-    ///
-    /// That is the most roundings that any one term passes through, those in its weight included. `None`
-    /// says that no row takes more than twice the average [`Self::work`].
-    fn roundings(&self) -> Option<usize> {
-        None
-    }
-}
-
-/// [`Sweeper::roundings`], with the default filled in from the rows of `policy`.
-pub(super) fn roundings(sweeper: &mut dyn Sweeper, policy: &[u32]) -> usize {
-    sweeper.roundings().unwrap_or_else(|| {
-        sweeper.select(policy);
-        2 * sweeper.work().div_ceil(policy.len()) + 16
-    })
 }
 
 /// Sorts a row by successor, adds up repeats and drops zeros.

@@ -1,6 +1,7 @@
 //! A model with one action in each state, so that every solver also evaluates a policy.
 
-use super::operator::{Operator, Sweeper};
+use super::operator::{Chain, Improvement, Operator};
+use crate::error::Result;
 
 pub(super) struct Restricted<'a> {
     pub model: &'a dyn Operator,
@@ -32,49 +33,38 @@ impl Operator for Restricted<'_> {
         vec![self.policy[state] as usize]
     }
 
-    fn sweeper(&self) -> Box<dyn Sweeper + '_> {
-        let mut inner = self.model.sweeper();
+    fn improvement(&self) -> Box<dyn Improvement + '_> {
+        let mut inner = self.model.improvement();
         inner.select(&self.policy);
         let cost = |(state, &action): (usize, &u32)| self.model.cost(state, action as usize);
         let costs = self.policy.iter().enumerate().filter_map(cost).collect();
-        Box::new(RestrictedSweeper { inner, policy: &self.policy, costs })
+        Box::new(RestrictedSweeps { inner, policy: &self.policy, costs })
     }
 }
 
-struct RestrictedSweeper<'a> {
-    inner: Box<dyn Sweeper + 'a>,
+struct RestrictedSweeps<'a> {
+    inner: Box<dyn Improvement + 'a>,
     policy: &'a [u32],
     costs: Vec<f64>,
 }
 
-impl Sweeper for RestrictedSweeper<'_> {
-    fn improve(&mut self, values: &[f64], discount: f64, next: &mut [f64], policy: &mut [u32]) {
-        self.inner.expect(values, next);
+impl Improvement for RestrictedSweeps<'_> {
+    fn improve(&mut self, values: &[f64], discount: f64, next: &mut [f64], policy: &mut [u32]) -> Result<()> {
+        self.inner.chain().expect(values, next);
         for (slot, cost) in next.iter_mut().zip(&self.costs) {
             *slot = cost + discount * *slot;
         }
         policy.copy_from_slice(self.policy);
+        Ok(())
     }
 
     fn select(&mut self, _: &[u32]) {}
 
-    fn expect(&mut self, values: &[f64], out: &mut [f64]) {
-        self.inner.expect(values, out);
+    fn chain(&mut self) -> &mut dyn Chain {
+        self.inner.chain()
     }
 
-    fn push_forward(&mut self, mass: &[f64], out: &mut [f64]) {
-        self.inner.push_forward(mass, out);
-    }
-
-    fn bandwidth(&self) -> (usize, usize) {
-        self.inner.bandwidth()
-    }
-
-    fn work(&self) -> usize {
-        self.inner.work()
-    }
-
-    fn roundings(&self) -> Option<usize> {
+    fn roundings(&self) -> usize {
         self.inner.roundings()
     }
 }

@@ -264,7 +264,7 @@ impl Solver {
     /// `values` are the terminal costs of a finite horizon, or the first guess of an infinite one.
     fn run(&self, operator: &dyn Operator, objective: Objective, values: Option<&[f64]>) -> Result<Solution> {
         self.validated()?;
-        in_pool(operator, || match objective.validated()?.stages() {
+        in_pool(operator, || match objective.other_than_total("the solver")?.stages() {
             Some(stages) => horizon::solve(self, operator, stages, objective.discount(), values),
             None => iteration::solve(self, operator, objective.discount(), values),
         })

@@ -57,7 +57,7 @@ impl<Q: Quantizer, U: Clone> Layout<Q, U> {
         nonempty("actions", actions)?;
         let bins = at_least_one("the number of bins", quantizer.bin_count())?;
         memory::indexable("the table of bins and actions", [bins, actions.len()])?;
-        Ok(Self { quantizer, actions: actions.to_vec(), objective: objective.validated()? })
+        Ok(Self { quantizer, actions: actions.to_vec(), objective: objective.other_than_total("learning")? })
     }
 
     pub fn pair_count(&self) -> usize {

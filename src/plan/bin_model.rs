@@ -8,8 +8,9 @@ use super::rules::independent::AxisNoise;
 use super::successors::Successors;
 use super::view::{Additive, Offer, View};
 use crate::error::{at_least_one, in_range};
-use crate::finite::structured::{ProductBlock, Products, Scratch, merge};
+use crate::finite::structured::{ProductBlock, Products, Scratch};
 use crate::model::{checked_terminal_cost, cost_if_ended};
+use crate::vector::merge;
 use crate::{Axis, Error, FiniteMdp, Mdp, Quantizer, Result, Weighting, memory};
 
 /// The centre and the variance of the last factor made on an axis, and its number.

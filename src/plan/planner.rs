@@ -172,7 +172,7 @@ impl<M: Mdp> Planner<M> {
     }
 
     fn settings(&self) -> Result<Settings> {
-        self.model.objective().validated()?;
+        self.model.objective().other_than_total("the planner")?;
         nonempty("actions", self.model.actions())?;
         let memory_limit = self.memory_limit.unwrap_or(memory::DEFAULT_LIMIT);
         let samples = at_least_one("the number of samples", self.samples)?;

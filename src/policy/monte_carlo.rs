@@ -211,7 +211,7 @@ impl<M: Mdp> MonteCarlo<M> {
         memory::indexable("the list of paths", [self.paths])?;
         memory::indexable("the burn-in", [at_least_one("the burn-in", self.burn_in)?])?;
         nonempty("actions", self.mdp.actions())?;
-        self.mdp.objective().validated()
+        self.mdp.objective().other_than_total("simulation")
     }
 
     pub(super) fn run_one<P>(&self, policy: &P, start: &M::State) -> Result<Run<1>>

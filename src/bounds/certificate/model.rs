@@ -64,6 +64,7 @@ impl<'a, X: Point, M: Mdp<State = X>> Gaussian<'a, M> {
         let (first, size) = (&mdp.actions()[..1], X::DIMENSION * X::DIMENSION);
         let refuse = |is_so: bool, case| if is_so { Err(uncovered(case)) } else { Ok(()) };
         refuse(mdp.objective().validated()?.stages().is_some(), "a finite horizon")?;
+        refuse(mdp.objective() == crate::objective::Objective::Total, "total cost")?;
         refuse(!walls.is_empty(), "a kernel with walls")?;
         refuse(mdp.exit_cost().is_some(), "terminal states")?;
         refuse(mdp.transition_cost().is_some(), "a cost of the next state")?;

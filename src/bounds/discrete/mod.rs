@@ -71,9 +71,10 @@ impl ErrorBounds {
         let (horizon, mass) = match objective.validated()? {
             Objective::Discounted(discount) => ((1.0 - discount).recip(), mass.unwrap_or(0.0)),
             Objective::Average => (1.0, given(mass, "a minorization, for the average cost")?),
-            Objective::FiniteHorizon { .. } => {
+            Objective::FiniteHorizon { .. } | Objective::Total => {
+                let case = if objective == Objective::Total { "total cost" } else { "a finite horizon" };
                 let remedy = "use a discounted or average objective";
-                return Err(Error::Unsupported { method: RESULT, case: "a finite horizon", remedy });
+                return Err(Error::Unsupported { method: RESULT, case, remedy });
             }
         };
         let gaussian = facts.dynamics_lipschitz.zip(facts.gaussian_noise);

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::Goal;
 use crate::finite::budget::Budget;
 use crate::finite::interval::Interval;
-use crate::finite::operator::Sweeper;
+use crate::finite::operator::Improvement;
 use crate::vector::{sum_by, vectorised};
 
 /// A step that leaves more than this share of the residual may be going round a cycle.
@@ -51,7 +51,7 @@ impl Side {
 }
 
 pub(super) struct Chain<'a> {
-    pub sweeper: Box<dyn Sweeper + 'a>,
+    pub sweeper: Box<dyn Improvement + 'a>,
     pub discount: f64,
     pub side: Side,
     /// The size of the residual before the latest power step.
@@ -59,15 +59,15 @@ pub(super) struct Chain<'a> {
 }
 
 impl<'a> Chain<'a> {
-    pub fn new(sweeper: Box<dyn Sweeper + 'a>, discount: f64, side: Side) -> Self {
+    pub fn new(sweeper: Box<dyn Improvement + 'a>, discount: f64, side: Side) -> Self {
         Self { sweeper, discount, side, previous: f64::INFINITY }
     }
 
     /// `out = P·x`, or `Pᵀ·x` for a measure.
     pub fn step(&mut self, x: &[f64], out: &mut [f64], budget: &mut Budget) {
         match self.side {
-            Side::Mass => self.sweeper.push_forward(x, out),
-            _ => self.sweeper.expect(x, out),
+            Side::Mass => self.sweeper.chain().push_forward(x, out),
+            _ => self.sweeper.chain().expect(x, out),
         }
         budget.spend();
     }

@@ -4,7 +4,7 @@ use super::banded::Banded;
 use super::chain::Side;
 use super::elimination::Elimination;
 use crate::finite::interval::Interval;
-use crate::finite::operator::{Operator, Sweeper};
+use crate::finite::operator::{Chain, Operator};
 
 pub(super) struct Factors<'a> {
     operator: &'a dyn Operator,
@@ -32,12 +32,12 @@ impl<'a> Factors<'a> {
     }
 
     /// Factorises within the band, if that takes at most `affordable` multiply-adds.
-    pub fn try_banded(&mut self, policy: &[u32], leak: f64, sweeper: &dyn Sweeper, affordable: f64) -> bool {
+    pub fn try_banded(&mut self, policy: &[u32], leak: f64, chain: &dyn Chain, affordable: f64) -> bool {
         // Finding the band can cost a sweep, and it changes little from one policy to the next.
         if self.banded_work > 4.0 * affordable {
             return false;
         }
-        let (work, bytes) = Banded::cost(policy.len(), sweeper.bandwidth());
+        let (work, bytes) = Banded::cost(policy.len(), chain.bandwidth());
         self.banded_work = work;
         let fits = work <= affordable && bytes <= self.spare_bytes;
         if fits {

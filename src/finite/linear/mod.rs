@@ -17,7 +17,7 @@ use krylov::Krylov;
 use leak::Leak;
 
 use super::budget::Budget;
-use super::operator::{Operator, Sweeper};
+use super::operator::{Improvement, Operator};
 use super::solver::{Method, Solver};
 use crate::error::Result;
 use crate::memory;
@@ -65,7 +65,7 @@ impl<'a> Equations<'a> {
         memory::check_bytes("the solver", bytes, solver.memory_limit)?;
         let method = if side == Side::Mass { Method::Automatic } else { solver.method };
         Ok(Self {
-            chain: Chain::new(operator.sweeper(), discount, side),
+            chain: Chain::new(operator.improvement(), discount, side),
             factors: Factors::new(operator, solver.memory_limit as f64 - bytes),
             leak: Leak::new(discount, side),
             method,
@@ -76,7 +76,7 @@ impl<'a> Equations<'a> {
         })
     }
 
-    pub fn sweeper(&mut self) -> &mut dyn Sweeper {
+    pub fn sweeper(&mut self) -> &mut dyn Improvement {
         &mut *self.chain.sweeper
     }
 
@@ -146,7 +146,7 @@ impl<'a> Equations<'a> {
 
     /// Factorises the selected policy, unless iterating still looks cheaper.
     fn factorise(&mut self, policy: &[u32], budget: &Budget) -> bool {
-        let sweep = (self.chain.sweeper.work() + 8 * policy.len()) as f64;
+        let sweep = (self.chain.sweeper.chain().work() + 8 * policy.len()) as f64;
         let spent = budget.sweeps as f64 * sweep;
         let affordable = match (self.method, self.chain.side) {
             (Method::ValueIteration | Method::ModifiedPolicyIteration, _) => return false,
@@ -156,7 +156,7 @@ impl<'a> Equations<'a> {
             _ => 20.0 * sweep + spent / 2.0,
         };
         self.factors.are_of(policy, self.leak.size)
-            || self.factors.try_banded(policy, self.leak.size, &*self.chain.sweeper, affordable)
+            || self.factors.try_banded(policy, self.leak.size, self.chain.sweeper.chain(), affordable)
             || (self.is_stalled && self.factors.try_sparse(policy, self.leak.size, budget.sweeps))
     }
 }

@@ -12,7 +12,8 @@ use improvement::Floors;
 use rows::{Row, Rows};
 use selection::Selection;
 
-use super::operator::{Operator, Sweeper};
+use super::operator::{Chain, Improvement, Operator};
+use crate::error::Result;
 
 /// The multiply-adds that repay handing a task to another thread.
 const TASK_WORK: usize = 100_000;
@@ -131,26 +132,37 @@ impl Operator for Sparse {
         self.actions[self.pairs_of(state)].iter().map(|&action| action as usize).collect()
     }
 
-    fn sweeper(&self) -> Box<dyn Sweeper + '_> {
-        Box::new(SparseSweeper { model: self, floors: Floors::default(), selection: Selection::default() })
+    fn improvement(&self) -> Box<dyn Improvement + '_> {
+        Box::new(SparseSweeps { model: self, floors: Floors::default(), selection: Selection::default() })
     }
 }
 
-struct SparseSweeper<'a> {
+struct SparseSweeps<'a> {
     model: &'a Sparse,
     floors: Floors,
     selection: Selection,
 }
 
-impl Sweeper for SparseSweeper<'_> {
-    fn improve(&mut self, values: &[f64], discount: f64, next: &mut [f64], policy: &mut [u32]) {
+impl Improvement for SparseSweeps<'_> {
+    fn improve(&mut self, values: &[f64], discount: f64, next: &mut [f64], policy: &mut [u32]) -> Result<()> {
         self.floors.improve(self.model, &self.selection, values, discount, next, policy);
+        Ok(())
     }
 
     fn select(&mut self, policy: &[u32]) {
         self.selection.select(self.model, policy);
     }
 
+    fn chain(&mut self) -> &mut dyn Chain {
+        self
+    }
+
+    fn roundings(&self) -> usize {
+        self.model.roundings
+    }
+}
+
+impl Chain for SparseSweeps<'_> {
     fn expect(&mut self, values: &[f64], out: &mut [f64]) {
         self.selection.expect(self.model, values, out);
     }
@@ -165,9 +177,5 @@ impl Sweeper for SparseSweeper<'_> {
 
     fn work(&self) -> usize {
         self.selection.work()
-    }
-
-    fn roundings(&self) -> Option<usize> {
-        Some(self.model.roundings)
     }
 }

@@ -6,7 +6,8 @@ use fearless_simd::f64x4;
 use fearless_simd::prelude::*;
 
 use super::{Costs, Smoothing, for_each_piece, strides};
-use crate::finite::operator::{Operator, Sweeper};
+use crate::error::Result;
+use crate::finite::operator::{Chain, Improvement, Operator};
 use crate::vector::vectorised;
 
 /// The most axes that the factored form is compiled for.
@@ -310,12 +311,12 @@ impl Operator for Factored {
         entries.extend(nodes.filter(|entry| entry.1 != 0.0).map(|(node, weight)| (node as u32, weight)));
     }
 
-    fn sweeper(&self) -> Box<dyn Sweeper + '_> {
-        Box::new(FactoredSweeper { model: self, selected: Vec::new(), table: Vec::new(), spare: Vec::new() })
+    fn improvement(&self) -> Box<dyn Improvement + '_> {
+        Box::new(FactoredSweeps { model: self, selected: Vec::new(), table: Vec::new(), spare: Vec::new() })
     }
 }
 
-struct FactoredSweeper<'a> {
+struct FactoredSweeps<'a> {
     model: &'a Factored,
     /// The selected policy's stencils, side by side.
     selected: Vec<Stencil>,
@@ -323,14 +324,15 @@ struct FactoredSweeper<'a> {
     spare: Vec<f64>,
 }
 
-impl Sweeper for FactoredSweeper<'_> {
-    fn improve(&mut self, values: &[f64], discount: f64, next: &mut [f64], policy: &mut [u32]) {
+impl Improvement for FactoredSweeps<'_> {
+    fn improve(&mut self, values: &[f64], discount: f64, next: &mut [f64], policy: &mut [u32]) -> Result<()> {
         let model = self.model;
         model.stencils.smoothing.tabulate(values, &mut self.table, &mut self.spare);
         let pieces = next.chunks_mut(model.block_states).zip(policy.chunks_mut(model.block_states));
         for_each_piece(pieces, model.reading_work() * model.costs.actions, |index, piece| {
             with_axes!(model.stencils.axes, simd => model.improve_block(simd, index, &self.table, discount, piece));
         });
+        Ok(())
     }
 
     fn select(&mut self, policy: &[u32]) {
@@ -344,6 +346,16 @@ impl Sweeper for FactoredSweeper<'_> {
         });
     }
 
+    fn chain(&mut self) -> &mut dyn Chain {
+        self
+    }
+
+    fn roundings(&self) -> usize {
+        self.model.stencils.smoothing.roundings() + 8 * self.model.stencils.axes
+    }
+}
+
+impl Chain for FactoredSweeps<'_> {
     fn expect(&mut self, values: &[f64], out: &mut [f64]) {
         let model = self.model;
         model.stencils.smoothing.tabulate(values, &mut self.table, &mut self.spare);
@@ -378,10 +390,6 @@ impl Sweeper for FactoredSweeper<'_> {
                 (widths.0.max(state.saturating_sub(least)), widths.1.max(greatest.saturating_sub(state)));
         }
         widths
-    }
-
-    fn roundings(&self) -> Option<usize> {
-        Some(self.model.stencils.smoothing.roundings() + 8 * self.model.stencils.axes)
     }
 
     fn work(&self) -> usize {

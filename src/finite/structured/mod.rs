@@ -6,7 +6,7 @@ mod products;
 mod smoothing;
 
 pub(crate) use factored::{Factored, MOST_AXES, Stencil, StencilBlock, Stencils, three_point};
-pub(crate) use factors::{Factors, merge};
+pub(crate) use factors::Factors;
 pub(crate) use products::{ProductBlock, Products, Scratch};
 pub(crate) use smoothing::{Filter, Smoothing, Stage};
 

@@ -1,7 +1,7 @@
 //! Rows stored as one short vector per axis, and never as their product.
 
 use super::{Costs, Factors, add_scaled, for_each_piece, strides};
-use crate::finite::operator::{Operator, Sweeper};
+use crate::finite::operator::{Chain, Improvement, Operator};
 use crate::vector::{Simd, blend, dot, vectorised};
 use crate::{Error, Result};
 
@@ -253,35 +253,46 @@ impl Operator for Products {
             .for_each_entry(row, &mut Scratch::default(), |next, weight| entries.push((next as u32, weight)));
     }
 
-    fn sweeper(&self) -> Box<dyn Sweeper + '_> {
-        Box::new(ProductSweeper { model: self, policy: Vec::new() })
+    fn improvement(&self) -> Box<dyn Improvement + '_> {
+        Box::new(ProductSweeps { model: self, policy: Vec::new() })
     }
 }
 
-struct ProductSweeper<'a> {
+struct ProductSweeps<'a> {
     model: &'a Products,
     policy: Vec<u32>,
 }
 
-impl ProductSweeper<'_> {
+impl ProductSweeps<'_> {
     fn rows(&self) -> impl Iterator<Item = (&ProductBlock, usize)> {
         self.policy.iter().enumerate().map(|(state, &action)| self.model.locate(state, action as usize))
     }
 }
 
-impl Sweeper for ProductSweeper<'_> {
-    fn improve(&mut self, values: &[f64], discount: f64, next: &mut [f64], policy: &mut [u32]) {
+impl Improvement for ProductSweeps<'_> {
+    fn improve(&mut self, values: &[f64], discount: f64, next: &mut [f64], policy: &mut [u32]) -> Result<()> {
         let model = self.model;
         let pieces = next.chunks_mut(model.block_states).zip(policy.chunks_mut(model.block_states));
         for_each_piece(pieces, self.work() * model.costs.actions, |index, piece| {
             vectorised!(simd => model.improve_block(simd, index, values, discount, piece));
         });
+        Ok(())
     }
 
     fn select(&mut self, policy: &[u32]) {
         policy.clone_into(&mut self.policy);
     }
 
+    fn chain(&mut self) -> &mut dyn Chain {
+        self
+    }
+
+    fn roundings(&self) -> usize {
+        self.model.roundings
+    }
+}
+
+impl Chain for ProductSweeps<'_> {
     fn expect(&mut self, values: &[f64], out: &mut [f64]) {
         for_each_piece(out.chunks_mut(self.model.block_states), self.work(), |index, out| {
             vectorised!(simd => self.model.expect_block(simd, index, &self.policy, values, out));
@@ -303,10 +314,6 @@ impl Sweeper for ProductSweeper<'_> {
             let (least, greatest) = block.span(row).unwrap_or((state, state));
             (below.max(state.saturating_sub(least)), above.max(greatest.saturating_sub(state)))
         })
-    }
-
-    fn roundings(&self) -> Option<usize> {
-        Some(self.model.roundings)
     }
 
     fn work(&self) -> usize {

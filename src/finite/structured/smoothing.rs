@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::{Factors, add_scaled, for_each_piece, merge};
-use crate::vector::{Simd, blend, vectorised};
+use super::{Factors, add_scaled, for_each_piece};
+use crate::vector::{Simd, blend, merge, vectorised};
 
 /// The columns that are filtered together, so that a filter's window stays in the fastest cache.
 const TILE: usize = 96;

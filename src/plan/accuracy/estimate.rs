@@ -83,14 +83,14 @@ fn along_axis<M: Mdp>(
 
     let mut errors = vec![0.0; nodes.shape[axis]];
     let mut masses = errors.clone();
-    let (mut sweeper, gain) = (fine.finite.operator().sweeper(), solved.solution.gain());
+    let (mut sweeps, gain) = (fine.finite.operator().improvement(), solved.solution.gain());
     let (mut improved, mut policy) = (vec![0.0; nodes.count()], vec![0; nodes.count()]);
     for (layer, visits) in outlook.visits.iter().enumerate() {
         let values = interpolant(layer);
         match &fine.terminal_costs {
             Some(costs) if layer + 1 == outlook.visits.len() => improved.copy_from_slice(costs),
-            Some(_) => sweeper.improve(&interpolant(layer + 1), discount, &mut improved, &mut policy),
-            None => sweeper.improve(&values, discount, &mut improved, &mut policy),
+            Some(_) => sweeps.improve(&interpolant(layer + 1), discount, &mut improved, &mut policy)?,
+            None => sweeps.improve(&values, discount, &mut improved, &mut policy)?,
         }
         let residual = |node: usize| {
             if model.sites.is_live(node) { improved[node] - values[node] - gain.unwrap_or(0.0) } else { 0.0 }

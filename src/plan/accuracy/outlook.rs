@@ -148,11 +148,11 @@ fn visits<'a>(
     let scaled =
         |law: &[f64], factor: f64| law.iter().map(|mass| mass.max(0.0) * factor).collect::<Vec<f64>>();
     if let Some(stages) = objective.stages() {
-        let (mut sweeper, mut layers) = (finite.operator().sweeper(), vec![scaled(first_step, discount)]);
+        let (mut sweeps, mut layers) = (finite.operator().improvement(), vec![scaled(first_step, discount)]);
         let mut next = vec![0.0; first_step.len()];
         for stage in 1..stages {
-            sweeper.select(&policy(stage).iter().map(|&action| action as u32).collect::<Vec<_>>());
-            sweeper.push_forward(&layers[stage - 1], &mut next);
+            sweeps.select(&policy(stage).iter().map(|&action| action as u32).collect::<Vec<_>>());
+            sweeps.chain().push_forward(&layers[stage - 1], &mut next);
             layers.push(scaled(&next, discount));
         }
         return Ok(layers);

@@ -4,7 +4,8 @@ use nalgebra::DMatrix;
 
 use super::lattice::{Jump, LEAST_EIGENVALUE, coupled_axes, decompose, lattice_gaussian, raise_eigenvalues};
 use super::nodes::NodeAxis;
-use crate::finite::structured::{merge, three_point};
+use crate::finite::structured::three_point;
+use crate::vector::merge;
 
 /// Past this deviation, in cells, plain quadrature is as accurate and gives shorter rows: on two axes, and on more.
 const WIDEST: [f64; 2] = [2.5, 1.0];

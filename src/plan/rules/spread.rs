@@ -1,8 +1,8 @@
 //! Spreading weighted points over the nodes: split each linearly, then take back the variance that added.
 
 use super::nodes::NodeAxis;
-use crate::finite::structured::{Factors, merge};
-use crate::vector::{extremes, lesser, vectorised};
+use crate::finite::structured::Factors;
+use crate::vector::{extremes, lesser, merge, vectorised};
 
 /// What is done about the variance that splitting adds.
 #[derive(Clone, Copy, Debug, PartialEq)]
