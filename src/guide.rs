@@ -1,5 +1,11 @@
-//! The manual, one topic a page. The pages on [bounds](crate::bounds), [certificates](crate::Certificate) and
-//! files stand with their items.
+//! The manual, one topic a page. A topic that has a module is that module's page, as are
+//! [bounds](crate::bounds), [certificates](crate::certify) and files.
+
+#[doc(no_inline)]
+pub use crate::{
+    diffusion as diffusions, finite as solvers, learn as learning, model as modelling, plan as method,
+    quantize as quantizers,
+};
 
 macro_rules! pages {
     ($($name:ident),*) => {$(
@@ -8,5 +14,4 @@ macro_rules! pages {
     )*};
 }
 
-pages!(modelling, choosing, method, solvers, quantizers, learning, diffusions);
-pages!(performance, quantecon, architecture);
+pages!(choosing, performance, quantecon, architecture);

@@ -21,11 +21,14 @@
 //!
 //! | You have | Describe it with | Then use | Guide |
 //! |---|---|---|---|
-//! | A model | [`Problem`], and [`AdditiveNoise`], [`ShockDriven`] or [`FiniteOutcomes`] | [`Planner`] | [modelling](guide::modelling) |
+//! | A model | [`Problem`], and [`AdditiveNoise`], [`ShockDriven`] or [`FiniteOutcomes`] | [`Planner`] | [modelling](model) |
 //! | A simulator | [`Problem`] and [`Simulator`] | [`Planner`], or [`Explorer`] with [`EmpiricalModel`] | [choosing](guide::choosing) |
-//! | A log | [`Transition`] | [`EmpiricalModel`] or [`QLearning`] | [learning](guide::learning) |
-//! | A controlled diffusion | [`Diffusion`], [`EulerMaruyama`], [`Problem::continuous_time`] | any of these | [diffusions](guide::diffusions) |
-//! | A finite MDP | [`FiniteMdp::builder`] | [`Solver`] | [solvers](guide::solvers) |
+//! | A log | [`Transition`] | [`EmpiricalModel`] or [`QLearning`] | [learning](learn) |
+//! | A controlled diffusion | [`Diffusion`], [`EulerMaruyama`], [`Problem::continuous_time`] | any of these | [diffusions](diffusion) |
+//! | A finite MDP | [`FiniteMdp::builder`] | [`Solver`] | [solvers](finite) |
+//!
+//! Each module's page is its guide, and [`guide`] has the rest of the manual. The [`prelude`] imports what most
+//! programs need, and most items can also be named from the root, as in `quantized_mdp::Planner`.
 //!
 //! To bring your own types, implement [`Kernel`], [`Mdp`], [`Quantizer`], [`Policy`], [`Sde`] or [`Learner`].
 //!
@@ -59,36 +62,69 @@ mod progress;
 mod random;
 #[cfg(feature = "serde")]
 mod record;
+mod regularity;
 mod scalar_law;
 mod shape;
 mod stall;
 mod threads;
 mod vector;
 
+/// Controlled processes and their costs.
+///
+#[doc = include_str!("../docs/modelling.md")]
+/// ## In this module
+///
+pub mod model;
+
+/// Maps from states to finitely many bins.
+///
+#[doc = include_str!("../docs/quantizers.md")]
+/// ## In this module
+///
+pub mod quantize;
+
+/// Finite MDPs and their solvers.
+///
+#[doc = include_str!("../docs/solvers.md")]
+/// ## In this module
+///
+pub mod finite;
+
+/// Controlled diffusions in continuous time.
+///
+#[doc = include_str!("../docs/diffusions.md")]
+/// ## In this module
+///
+pub mod diffusion;
+
+/// Dynamic programming on a grid: from a model to its value function and a policy.
+///
+#[doc = include_str!("../docs/method.md")]
+/// ## In this module
+///
+pub mod plan;
+
 pub mod bounds;
-mod check;
-mod diffusion;
-mod finite;
+pub mod certify;
+pub mod check;
 #[cfg(any(feature = "csv", feature = "serde"))]
 pub mod io;
-mod learn;
-mod model;
-mod plan;
+pub mod learn;
 #[cfg(feature = "plot")]
 pub mod plot;
-mod policy;
-mod quantize;
+pub mod policy;
 
 pub mod guide;
 
 #[doc(no_inline)]
-pub use bounds::{Certificate, Certifier, Interval, Regularity};
+pub use certify::{Certificate, Certifier, Interval, Regularity};
 pub use error::{Error, Result};
 pub use objective::Objective;
 pub use point::{Point, linspace};
 pub use progress::{Progress, Task};
 pub use random::Stream;
 pub use scalar_law::ScalarLaw;
+#[doc(no_inline)]
 pub use {check::*, diffusion::*, finite::*, learn::*, model::*, plan::*, policy::*, quantize::*};
 // Their types appear in this crate's interface, so use these copies to be sure of the same versions.
 pub use {nalgebra, rand, rand_distr, statrs};

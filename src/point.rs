@@ -86,10 +86,10 @@ pub(crate) fn is_finite<X: Point>(x: &X) -> bool {
 
 /// The point with these coordinates, as read from a file.
 #[cfg(feature = "serde")]
-pub(crate) fn checked<X: Point>(coordinates: &[f64]) -> crate::Result<X> {
+pub(crate) fn checked<X: Point>(coordinates: &[f64]) -> crate::error::Result<X> {
     crate::error::same_length("coordinates", X::DIMENSION, coordinates.len())?;
     let point = X::from_fn(|axis| coordinates[axis]);
-    if is_finite(&point) { Ok(point) } else { Err(crate::Error::invalid_state(&point)) }
+    if is_finite(&point) { Ok(point) } else { Err(crate::error::Error::invalid_state(&point)) }
 }
 
 /// Conversions between a state and its coordinates, for code that cannot name the state as a [`Point`].

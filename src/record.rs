@@ -14,18 +14,18 @@ use serde::{Deserialize, Deserializer};
 const MOST_STEPS: u64 = 1 << 46;
 
 /// Refuses a count of steps that no run can have reached.
-pub(crate) fn plausible_steps(steps: u64) -> crate::Result<u64> {
+pub(crate) fn plausible_steps(steps: u64) -> crate::error::Result<u64> {
     require(steps <= MOST_STEPS, "a count of steps", steps as f64, "at most 2⁴⁶").map(|_| steps)
 }
 
 /// Refuses a list unless it has `length` numbers, all finite.
-pub(crate) fn finite_list(what: &'static str, length: usize, list: &[f64]) -> crate::Result<()> {
+pub(crate) fn finite_list(what: &'static str, length: usize, list: &[f64]) -> crate::error::Result<()> {
     same_length(what, length, list.len())?;
     list.iter().try_for_each(|&number| finite(what, number).map(drop))
 }
 
 /// As [`finite_list`], for values that are +∞ where there is none.
-pub(crate) fn value_list(what: &'static str, length: usize, list: &[f64]) -> crate::Result<()> {
+pub(crate) fn value_list(what: &'static str, length: usize, list: &[f64]) -> crate::error::Result<()> {
     same_length(what, length, list.len())?;
     list.iter().try_for_each(|&value| require(value > f64::NEG_INFINITY, what, value, "above −∞").map(drop))
 }
@@ -41,7 +41,7 @@ macro_rules! recorded {
         impl<$($($parameter),*)?> serde::Serialize for $type<$($($parameter),*)?> where $($($save_bounds)*)? {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 let $value = self;
-                let make = || -> $crate::Result<_> { Ok($save) };
+                let make = || -> $crate::error::Result<_> { Ok($save) };
                 serializer.collect_map([($kind, make().map_err(serde::ser::Error::custom)?)])
             }
         }
@@ -50,7 +50,7 @@ macro_rules! recorded {
         where $($($load_bounds)*)?
         {
             fn deserialize<R: serde::Deserializer<'de>>(deserializer: R) -> Result<Self, R::Error> {
-                let rebuild = |$record: $record_type| -> $crate::Result<Self> { $load };
+                let rebuild = |$record: $record_type| -> $crate::error::Result<Self> { $load };
                 rebuild($crate::record::read(deserializer, $kind)?).map_err(serde::de::Error::custom)
             }
         }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// An error, split by where it comes from.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -36,7 +36,7 @@ pub(super) struct Source {
 ///
 /// It speaks of the model that [`Planner::weighting`](crate::Planner::weighting) builds and that learning
 /// converges to: of its value Ĵ in the start's bin, and of its policy, which is constant on each bin. It does
-/// not cover the planner's default model; a [`Certificate`](super::Certificate) does.
+/// not cover the planner's default model; a [`Certificate`](crate::certify::Certificate) does.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Bound {
     pub(super) source: Source,

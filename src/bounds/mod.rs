@@ -1,21 +1,18 @@
-//! How wrong can the answer be? Certificates after solving, and a-priori bounds before.
+//! Bounds on the error before anything is solved, from the constants of a problem alone.
 //!
 #![doc = include_str!("../../docs/bounds.md")]
 
 mod bound;
-mod certificate;
 mod continuous;
 mod discrete;
-mod drift;
-mod grid;
-mod regularity;
 
 pub use bound::{Bound, ErrorParts};
-pub use certificate::{Certificate, Certifier, Interval, WidthParts};
 pub use continuous::{
     DiffusionBounds, DiffusionConstants, GeneratorDrift, Lipschitz, OverflowRegion, Resolution,
     SampleComplexity, wasserstein_bound,
 };
 pub use discrete::{BoundedDesign, BoundedQuantizer, Construction, ErrorBounds, MdpBound, WorstCase};
-pub use drift::{Drift, Minorization};
-pub use regularity::{Closures, Regularity};
+
+#[doc(no_inline)]
+pub use crate::certify::{Certificate, Certifier, Closures, Interval, Regularity, WidthParts};
+pub use crate::regularity::{Drift, Minorization};

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::disk::{self, failed, invalid};
-use crate::Result;
+use crate::error::Result;
 
 const SIGNATURE: [u8; 8] = *b"\x89QMDP\r\n\x1a";
 const VERSION: u32 = 1;

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// Names the file in an error of the operating system.
 pub(super) fn failed(path: &Path) -> impl Fn(io::Error) -> Error {

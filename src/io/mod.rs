@@ -1,3 +1,5 @@
+//! Saving and loading results, reading logs and writing tables.
+//!
 #![doc = include_str!("../../docs/files.md")]
 
 #[cfg(feature = "serde")]

@@ -9,8 +9,8 @@ use super::coverage::visits_needed;
 use super::editor::{Editor, LONG_ROW, Update, most_visits};
 use super::layout::Sample;
 
+use crate::error::{Error, Result};
 use crate::vector::vectorised;
-use crate::{Error, Result};
 
 /// What is known of one action in one bin.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -6,8 +6,9 @@ use rand::Rng;
 
 use super::dice::{Dice, feasible_action};
 use super::{Learner, Transition};
-use crate::error::in_range;
-use crate::{Error, Mdp, Result, Stream};
+use crate::error::{Error, Result, in_range};
+use crate::model::Mdp;
+use crate::random::Stream;
 
 /// How many terminal states in a row a start distribution may give before it is taken to give no others.
 const START_DRAWS: usize = 100_000;
@@ -237,8 +238,7 @@ mod record {
     use serde::{Deserialize, Serialize};
 
     use super::*;
-    use crate::record::plausible_steps;
-    use crate::record::recorded;
+    use crate::record::{plausible_steps, recorded};
 
     #[derive(Serialize, Deserialize)]
     struct Record<X> {

@@ -2,7 +2,9 @@
 
 use super::counts::Counts;
 use super::coverage::{ENOUGH_VISITS, visits_needed};
-use crate::{Error, FiniteMdp, Objective, Result};
+use crate::error::{Error, Result};
+use crate::finite::FiniteMdp;
+use crate::objective::Objective;
 
 /// The guessed rows together get about this many entries, or as many each as `LEAST_GUESSED_ENTRIES`.
 const GUESSED_ENTRIES: usize = 1 << 20;

@@ -2,7 +2,8 @@
 
 use super::layout::Sample;
 use super::successors::Successors;
-use crate::{Result, memory};
+use crate::error::Result;
+use crate::memory;
 
 /// A mean that is summed from its first term, so that a large common part takes no precision.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -251,7 +252,7 @@ pub(super) mod record {
                     let (pair, cost) =
                         (bin * actions + in_range("action", action, actions)?, Mean::from_record(cost)?);
                     if self.row(pair).is_some() {
-                        return Err(crate::Error::DuplicateRow { state: bin, action });
+                        return Err(crate::error::Error::DuplicateRow { state: bin, action });
                     }
                     steps = plausible_steps(steps + cost.count)?;
                     let moves = successors.iter().fold(0, |moves: u64, next| moves.saturating_add(next.1));

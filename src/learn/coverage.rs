@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use crate::Result;
-use crate::error::in_range;
+use crate::error::{Result, in_range};
 
 /// The number of visits after which an action always counts.
 pub(super) const ENOUGH_VISITS: u64 = 10;

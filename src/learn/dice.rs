@@ -2,7 +2,9 @@
 
 use rand::Rng;
 
-use crate::{Error, Mdp, Result, Stream};
+use crate::error::{Error, Result};
+use crate::model::Mdp;
+use crate::random::Stream;
 
 /// How often [`feasible_action`] guesses before it lists the feasible actions.
 const GUESSES: usize = 4;

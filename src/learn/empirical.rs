@@ -7,8 +7,12 @@ use super::action_values::in_f64_range;
 use super::completion::Completion;
 use super::counts::{Counts, Mean};
 use super::layout::{Layout, tabular_learner};
-use crate::error::finite;
-use crate::{Error, FiniteMdp, Objective, QTable, Quantizer, Result, Solver, memory};
+use crate::error::{Error, Result, finite};
+use crate::finite::{FiniteMdp, Solver};
+use crate::memory;
+use crate::objective::Objective;
+use crate::policy::QTable;
+use crate::quantize::Quantizer;
 
 /// The recommended learner: it counts transitions between bins, averages their costs, and solves that model.
 ///

@@ -8,9 +8,12 @@ use rayon::prelude::*;
 
 use super::chain::{Block, Chain, Exploration};
 use super::{Learner, resolution};
-use crate::error::{nonempty, require, same_length};
-use crate::progress::Observer;
-use crate::{Axis, Error, Mdp, Policy, Progress, Result, Situation, Stream, Task};
+use crate::error::{Error, Result, nonempty, require, same_length};
+use crate::model::Mdp;
+use crate::policy::{Policy, Situation};
+use crate::progress::{Observer, Progress, Task};
+use crate::quantize::Axis;
+use crate::random::Stream;
 
 /// Steps are dealt to the chains in rounds of this many. The first round goes to one chain, so that a short run
 /// is a single path.
@@ -313,8 +316,7 @@ mod record {
     use serde::{Deserialize, Serialize};
 
     use super::*;
-    use crate::record::plausible_steps;
-    use crate::record::recorded;
+    use crate::record::{plausible_steps, recorded};
 
     #[derive(Serialize, Deserialize)]
     struct Record<C> {

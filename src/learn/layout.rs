@@ -6,7 +6,11 @@ use super::Transition;
 use super::learner::{check_path, check_step};
 use crate::error::{at_least_one, in_range, nonempty};
 
-use crate::{Objective, QTable, Quantizer, Result, memory};
+use crate::error::Result;
+use crate::memory;
+use crate::objective::Objective;
+use crate::policy::QTable;
+use crate::quantize::Quantizer;
 
 /// A quantizer, the actions and the objective.
 #[derive(Clone, Debug, PartialEq)]
@@ -174,7 +178,7 @@ fn in_chunks(
 /// takes a slice of [`Sample`]s.
 macro_rules! tabular_learner {
     ($learner:ident.$store:ident { $($further_methods:item)* }) => {
-        impl<Q: Quantizer<State: Clone + Debug>, U: Clone> $crate::Learner for $learner<Q, U> {
+        impl<Q: Quantizer<State: Clone + Debug>, U: Clone> $crate::learn::Learner for $learner<Q, U> {
             type State = Q::State;
             type Action = U;
 
@@ -186,11 +190,11 @@ macro_rules! tabular_learner {
                 self.layout.objective
             }
 
-            fn observe(&mut self, transition: &$crate::Transition<Q::State>) -> Result<()> {
+            fn observe(&mut self, transition: &$crate::learn::Transition<Q::State>) -> Result<()> {
                 self.observe_all(std::slice::from_ref(transition))
             }
 
-            fn observe_all(&mut self, transitions: &[$crate::Transition<Q::State>]) -> Result<()> {
+            fn observe_all(&mut self, transitions: &[$crate::learn::Transition<Q::State>]) -> Result<()> {
                 self.layout.quantize_all(transitions, |samples| self.$store.learn(samples))
             }
 
@@ -198,7 +202,7 @@ macro_rules! tabular_learner {
                 self.layout.quantize_path(states, actions, costs, |samples| self.$store.learn(samples))
             }
 
-            fn grid(&self) -> Option<$crate::Grid<'_, Q::State>> {
+            fn grid(&self) -> Option<$crate::quantize::Grid<'_, Q::State>> {
                 self.layout.quantizer.grid()
             }
 

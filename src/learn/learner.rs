@@ -2,8 +2,9 @@
 
 use std::fmt::Debug;
 
-use crate::error::{in_range, same_length};
-use crate::{Error, Grid, Objective, Result};
+use crate::error::{Error, Result, in_range, same_length};
+use crate::objective::Objective;
+use crate::quantize::Grid;
 
 /// One step of the process.
 #[derive(Clone, Debug, PartialEq)]

@@ -9,8 +9,10 @@ use std::sync::Arc;
 use super::learner::check_step;
 use super::step_size::Schedule;
 use super::{Learner, StepSize, Transition};
-use crate::error::{at_least_one, finite, nonempty, same_length};
-use crate::{Error, Objective, Policy, Result, Situation, memory};
+use crate::error::{Error, Result, at_least_one, finite, nonempty, same_length};
+use crate::memory;
+use crate::objective::Objective;
+use crate::policy::{Policy, Situation};
 
 /// Values this many times larger than any policy could cost are taken to have diverged.
 const RUNAWAY: f64 = 100.0;

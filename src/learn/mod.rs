@@ -1,4 +1,6 @@
-//! Learning from transitions: the learners, and the explorer that feeds them from a model.
+//! Reinforcement learning: action values from a simulator or a log of transitions.
+//!
+#![doc = include_str!("../../docs/learning.md")]
 
 mod action_values;
 mod chain;
@@ -9,7 +11,6 @@ mod dice;
 mod editor;
 mod empirical;
 mod explorer;
-mod fallback;
 mod layout;
 mod learner;
 mod linear;
@@ -23,7 +24,6 @@ mod variance_reduced;
 pub use coverage::Coverage;
 pub use empirical::EmpiricalModel;
 pub use explorer::{Explored, Explorer, ExplorerState};
-pub use fallback::{Fallback, NearestBin};
 pub use learner::{Learner, Transition};
 pub use linear::{CoupledQLearning, LinearQLearning, LinearState};
 pub use q_learning::{QLearning, UpdateRule};

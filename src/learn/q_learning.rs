@@ -9,8 +9,11 @@ use super::speedy::Speedy;
 use super::step_size::Schedule;
 use super::variance_reduced::VarianceReduced;
 use super::{Coverage, StepSize};
-use crate::error::finite;
-use crate::{Error, Objective, QTable, Quantizer, Result, memory};
+use crate::error::{Error, Result, finite};
+use crate::memory;
+use crate::objective::Objective;
+use crate::policy::QTable;
+use crate::quantize::Quantizer;
 
 /// The most that any rule and its table take for one bin and action.
 const BYTES_PER_PAIR: usize = 64;

@@ -7,8 +7,12 @@ use rand::Rng;
 
 use super::chain::is_terminal;
 use super::dice::{feasible_action, index_below};
-use crate::model::required_time_step;
-use crate::{Axis, Error, Grid, Mdp, Objective, Point, Quantizer, Result, Stream, UniformQuantizer};
+use crate::error::{Error, Result};
+use crate::model::{Mdp, required_time_step};
+use crate::objective::Objective;
+use crate::point::Point;
+use crate::quantize::{Axis, Grid, Quantizer, UniformQuantizer};
+use crate::random::Stream;
 
 /// The noise per step, in bin widths, that balances the error of the bins against that of the step.
 const BEST_NOISE: f64 = 2.0;

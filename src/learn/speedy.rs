@@ -102,8 +102,7 @@ pub(super) mod record {
     use serde::{Deserialize, Serialize};
 
     use super::*;
-    use crate::Result;
-    use crate::error::{finite, in_range};
+    use crate::error::{Result, finite, in_range};
     use crate::record::{finite_list, plausible_steps, value_list};
 
     #[derive(Serialize, Deserialize)]

@@ -1,7 +1,6 @@
 //! How far an update moves a value towards its target.
 
-use crate::Result;
-use crate::error::require;
+use crate::error::{Result, require};
 
 /// The step `αₙ` of the n-th update, n = 1, 2, …. A tabular learner counts each bin and action apart.
 #[derive(Clone, Copy, Debug, PartialEq)]

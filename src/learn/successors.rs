@@ -119,7 +119,7 @@ mod tests {
     use std::collections::BTreeMap;
 
     use super::*;
-    use crate::Stream;
+    use crate::random::Stream;
 
     #[test]
     fn counts_agree_with_a_map_for_close_and_for_strided_bins() {

@@ -63,8 +63,7 @@ pub(super) mod record {
     use serde::{Deserialize, Serialize};
 
     use super::*;
-    use crate::Result;
-    use crate::error::in_range;
+    use crate::error::{Result, in_range};
     use crate::record::{plausible_steps, value_list};
 
     #[derive(Serialize, Deserialize)]

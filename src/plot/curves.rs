@@ -6,7 +6,11 @@ use super::canvas::{Anchor, Canvas, INK, PALETTE, Panel, text_width};
 use super::scale::{Scale, extent, number, rounded};
 use super::subject::{Survey, grid_of, value_label};
 use super::{Figure, Subject};
-use crate::{Axis, Certificate, Interval, Objective, Result, linspace};
+use crate::certify::{Certificate, Interval};
+use crate::error::Result;
+use crate::objective::Objective;
+use crate::point::linspace;
+use crate::quantize::Axis;
 
 const WIDTH: f64 = 440.0;
 const POINTS: usize = 881;

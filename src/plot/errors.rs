@@ -3,8 +3,7 @@
 use super::Figure;
 use super::canvas::{Anchor, PALETTE, Panel, text_width};
 use super::scale::{Scale, extent};
-use crate::Result;
-use crate::error::{nonempty, nonnegative, positive};
+use crate::error::{Result, nonempty, nonnegative, positive};
 
 const WIDTH: f64 = 360.0;
 const HEIGHT: f64 = 270.0;

@@ -6,7 +6,8 @@ use super::canvas::{Canvas, Panel};
 use super::scale::{Scale, extent};
 use super::subject::{Survey, grid_of, value_label};
 use super::{Figure, Subject};
-use crate::{Axis, Result};
+use crate::error::Result;
+use crate::quantize::Axis;
 
 const SIDE: f64 = 250.0;
 /// Cells are merged until a tile is at least this share of the side.

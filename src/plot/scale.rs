@@ -1,6 +1,6 @@
 //! Axes whose ticks stay short and distinct at any scale and centre.
 
-use crate::Axis;
+use crate::quantize::Axis;
 
 /// The most steps between the ticks of an axis.
 const MOST_STEPS: f64 = 7.0;

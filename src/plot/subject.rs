@@ -6,8 +6,12 @@ use std::fmt::Debug;
 use rayon::prelude::*;
 
 use super::scale::{Scale, extent};
-use crate::error::same_length;
-use crate::{Error, Grid, Mdp, Objective, Plan, QTable, Quantizer, Result};
+use crate::error::{Error, Result, same_length};
+use crate::model::Mdp;
+use crate::objective::Objective;
+use crate::plan::Plan;
+use crate::policy::QTable;
+use crate::quantize::{Grid, Quantizer};
 
 /// A [`Plan`] or a [`QTable`]: something with a value and an action at each state of a grid.
 ///

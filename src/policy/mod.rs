@@ -1,6 +1,7 @@
 //! Policies, and their simulation on the true model.
 
 mod estimate;
+mod fallback;
 mod monte_carlo;
 mod occupation;
 mod path_cost;
@@ -10,6 +11,7 @@ mod table;
 mod walker;
 
 pub use estimate::{Comparison, SimulatedCost};
+pub use fallback::{Fallback, NearestBin};
 pub use monte_carlo::{MonteCarlo, Trajectory};
 pub use random::RandomPolicy;
 pub use rule::{Policy, Situation};

@@ -3,9 +3,9 @@
 use super::axis::edge_between;
 use super::marginal::{Marginal, weighted_samples};
 use super::{Axis, GridQuantizer};
-use crate::error::at_least_one;
-use crate::point::equal_shares;
-use crate::{Point, Result, memory, normal};
+use crate::error::{Result, at_least_one};
+use crate::point::{Point, equal_shares};
+use crate::{memory, normal};
 
 /// The density is estimated between quantiles that are this far apart in normal scores, out to ±`REACH`.
 const SCORE_STEP: f64 = 0.25;

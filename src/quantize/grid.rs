@@ -3,10 +3,10 @@
 use std::marker::PhantomData;
 
 use super::{Axis, Quantizer};
-use crate::error::{nonempty, same_length};
-use crate::point::{Coordinates, is_finite};
+use crate::error::{Error, Result, nonempty, same_length};
+use crate::memory;
+use crate::point::{Coordinates, Point, is_finite};
 use crate::shape::{Shape, flatten};
-use crate::{Error, Point, Result, memory};
 
 /// A quantizer's view of itself as a product grid: its axes, and how states map to coordinates.
 #[derive(Debug)]

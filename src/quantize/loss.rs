@@ -2,8 +2,8 @@
 
 use super::marginal::Marginal;
 use super::{Axis, Quantizer, Weighting};
-use crate::error::{in_range, nonempty};
-use crate::{Point, Result};
+use crate::error::{Result, in_range, nonempty};
+use crate::point::Point;
 
 /// The mean ℓ₁ distance from equally weighted samples to the representatives of their bins.
 ///

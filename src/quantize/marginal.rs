@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use rayon::slice::ParallelSliceMut;
 
-use crate::error::{finite, nonempty, nonnegative, require, same_length};
-use crate::point::is_finite;
-use crate::{Error, Point, Result, memory};
+use crate::error::{Error, Result, finite, nonempty, nonnegative, require, same_length};
+use crate::memory;
+use crate::point::{Point, is_finite};
 
 /// The samples of positive weight, with weights that sum to one. Without `weights` they count equally.
 pub(super) fn weighted_samples<X: Point>(samples: &[X], weights: Option<&[f64]>) -> Result<Vec<(X, f64)>> {

@@ -1,8 +1,8 @@
 //! Distances between states.
 
 use super::axis::increasing;
-use crate::error::nonempty;
-use crate::{Point, Result};
+use crate::error::{Result, nonempty};
+use crate::point::Point;
 
 /// A distance between states. Closures `|x, y| distance` are metrics.
 pub trait Metric<X>: Send + Sync {

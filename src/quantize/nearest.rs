@@ -5,8 +5,8 @@ use std::fmt::Debug;
 use rayon::prelude::*;
 
 use super::{Metric, Quantizer};
-use crate::error::nonempty;
-use crate::{Error, Result, memory};
+use crate::error::{Error, Result, nonempty};
+use crate::memory;
 
 /// So few points are scanned rather than split.
 const LEAF: usize = 8;

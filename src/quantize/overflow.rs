@@ -1,7 +1,7 @@
 //! One further bin for everything outside a bounded quantizer.
 
 use super::{Grid, Quantizer};
-use crate::Result;
+use crate::error::Result;
 
 /// A bounded quantizer with one more bin, the last, for every state that it does not cover.
 ///

@@ -1,7 +1,7 @@
 //! The [`Quantizer`] trait.
 
 use super::Grid;
-use crate::Result;
+use crate::error::Result;
 
 /// A partition of the states into finitely many bins, each with a representative.
 ///

@@ -2,8 +2,8 @@
 
 use super::axis::even_cell;
 use super::{Axis, Grid, GridQuantizer, Quantizer};
-use crate::point::is_finite;
-use crate::{Error, Point, Result};
+use crate::error::{Error, Result};
+use crate::point::{Point, is_finite};
 
 /// Equal cells on a box, represented by their midpoints. The end cells reach to infinity.
 ///

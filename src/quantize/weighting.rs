@@ -1,8 +1,8 @@
 //! The papers' weighting measures.
 
 use super::Quantizer;
-use crate::error::{in_range, nonempty, nonnegative, same_length};
-use crate::{Error, Result, memory};
+use crate::error::{Error, Result, in_range, nonempty, nonnegative, same_length};
+use crate::memory;
 
 /// The law πᵢ over which the papers' finite model averages the cost and the kernel in each bin.
 #[derive(Clone, Debug, PartialEq)]

@@ -1,9 +1,8 @@
 //! What Bayraktar and Kara say of learning: the limit of coupled Q-learning, and sample complexity.
 
 use super::{DiffusionBounds, decay};
-use crate::Result;
 use crate::bounds::bound::{assume, representable};
-use crate::error::{at_least_one, nonnegative, positive, require};
+use crate::error::{Result, at_least_one, nonnegative, positive, require};
 
 impl DiffusionBounds {
     /// B8: the largest error in the limit of coupled Q-learning from independent samples.

@@ -12,8 +12,7 @@ pub use wasserstein::{Lipschitz, Resolution, wasserstein_bound};
 
 use super::bound::{Source, assume, representable};
 use super::{Bound, ErrorParts};
-use crate::Result;
-use crate::error::{at_least_one, finite, nonnegative, positive};
+use crate::error::{Result, at_least_one, finite, nonnegative, positive};
 
 /// The constants of `dX = b(X, u)dt + σ(X, u)dB` with cost rate c. Norms are Euclidean, and Frobenius for σ.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,10 +1,9 @@
 //! B6: diffusions on an unbounded space.
 
 use super::{DiffusionBounds, Resolution, decay, growth};
-use crate::Result;
 use crate::bounds::Bound;
 use crate::bounds::bound::{Source, assume, representable};
-use crate::error::{finite, nonnegative, positive, require};
+use crate::error::{Result, finite, nonnegative, positive, require};
 
 /// `𝓛ᵘ|x|ᵐ ≤ −rate·|x|ᵐ + offset` for every action, where 𝓛ᵘ is the diffusion's generator.
 ///

@@ -2,8 +2,8 @@
 
 use crate::bounds::bound::{Source, assume};
 use crate::bounds::{Bound, ErrorParts};
-use crate::error::{nonnegative, require};
-use crate::{Objective, Result};
+use crate::error::{Result, nonnegative, require};
+use crate::objective::Objective;
 
 /// The Lipschitz constants of a function of the state and the action.
 #[derive(Clone, Copy, Debug, PartialEq)]

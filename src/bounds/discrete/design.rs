@@ -3,8 +3,10 @@
 use super::layout::Layout;
 use super::{BoundedQuantizer, ErrorBounds, Exposure, MdpBound};
 use crate::bounds::bound::{Source, assume};
-use crate::error::{at_least_one, positive};
-use crate::{Error, Objective, Point, Result, Weighting};
+use crate::error::{Error, Result, at_least_one, positive};
+use crate::objective::Objective;
+use crate::point::Point;
+use crate::quantize::Weighting;
 
 /// A way to lay out k cells on each of n axes, under a drift of order m.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,6 +1,9 @@
 //! The bins of a [`BoundedDesign`](super::BoundedDesign).
 
-use crate::{Axis, Grid, GridQuantizer, Point, Quantizer, Result, memory};
+use crate::error::Result;
+use crate::memory;
+use crate::point::Point;
+use crate::quantize::{Axis, Grid, GridQuantizer, Quantizer};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Layout {

@@ -3,10 +3,9 @@
 use std::fmt;
 use std::ops::Deref;
 
-use crate::Result;
 use crate::bounds::bound::Source;
 use crate::bounds::{Bound, ErrorParts};
-use crate::error::nonnegative;
+use crate::error::{Result, nonnegative};
 
 /// The constants of the problem.
 #[derive(Clone, Copy, Debug, PartialEq)]

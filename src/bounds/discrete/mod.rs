@@ -14,12 +14,12 @@ pub use lemma::MdpBound;
 use lemma::{Exposure, Lemma};
 pub use worst_case::WorstCase;
 
-use super::Regularity;
 use super::bound::Source;
-use super::regularity::Constants;
-use crate::error::{nonempty, nonnegative};
-use crate::point::is_finite;
-use crate::{Error, Objective, Point, Result};
+use crate::error::{Error, Result, nonempty, nonnegative};
+use crate::objective::Objective;
+use crate::point::{Point, is_finite};
+use crate::regularity::Constants;
+use crate::regularity::Regularity;
 
 const RESULT: &str = "an a-priori bound";
 

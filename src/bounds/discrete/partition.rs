@@ -2,9 +2,11 @@
 
 use super::{ErrorBounds, Exposure, MdpBound, RESULT};
 use crate::bounds::bound::Source;
-use crate::bounds::grid::{distance_to_outside, plain_grid};
-use crate::error::{nonnegative, require};
-use crate::{Error, Point, Quantizer, Result, memory};
+use crate::error::{Error, Result, nonnegative, require};
+use crate::memory;
+use crate::point::Point;
+use crate::quantize::Quantizer;
+use crate::regularity::{distance_to_outside, plain_grid};
 
 impl ErrorBounds {
     /// The bound for any partition, and any weights that lie in their bins, learned ones too.

@@ -2,14 +2,14 @@
 
 use super::{ErrorBounds, Exposure, MdpBound, RESULT, distance};
 use crate::bounds::bound::{Source, assume};
-use crate::bounds::grid::{distance_to_outside, plain_grid};
-use crate::model::NoiseForm;
+use crate::error::{Error, Result};
+use crate::memory;
 use crate::model::law::Form;
-use crate::point::between;
-use crate::{
-    Axis, Error, GridQuantizer, Mdp, OverflowQuantizer, Planner, Point, Problem, Quantizer, Result,
-    Weighting, memory,
-};
+use crate::model::{Mdp, NoiseForm, Problem};
+use crate::plan::Planner;
+use crate::point::{Point, between};
+use crate::quantize::{Axis, GridQuantizer, OverflowQuantizer, Quantizer, Weighting};
+use crate::regularity::{distance_to_outside, plain_grid};
 
 /// The bound for given bins and weights, with the worst policy found by planning.
 #[derive(Clone, Copy, Debug, PartialEq)]

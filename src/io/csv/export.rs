@@ -5,9 +5,13 @@ use std::path::Path;
 
 use super::log::owned;
 use super::{Cell, ToCells};
-use crate::error::same_length;
+use crate::error::{Result, same_length};
 use crate::io::disk::{self, failed, invalid};
-use crate::{Coverage, Mdp, Plan, Policy, QTable, Quantizer, Result, Trajectory};
+use crate::learn::Coverage;
+use crate::model::Mdp;
+use crate::plan::Plan;
+use crate::policy::{Policy, QTable, Trajectory};
+use crate::quantize::Quantizer;
 
 /// Writes values, policies, coverage and trajectories as CSV, under your names for the state and the action.
 ///

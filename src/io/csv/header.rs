@@ -6,7 +6,7 @@ use csv::StringRecord;
 
 use super::cell::{folded, quoted};
 use super::records::{Fault, Source, trimmed};
-use crate::Result;
+use crate::error::Result;
 use crate::io::disk::invalid;
 
 /// The later wins a tie. So a lone column is not parted by commas, which there can be decimal marks.

@@ -7,9 +7,11 @@ use super::actions::{Actions, Values};
 use super::sheet::Sheet;
 use super::transitions::Columns;
 use super::{DecimalMark, ToCells};
-use crate::error::{nonempty, same_length};
+use crate::error::{Error, Result, nonempty, same_length};
 use crate::io::disk::invalid;
-use crate::{Error, Learner, Point, Result, Transition, memory};
+use crate::learn::{Learner, Transition};
+use crate::memory;
+use crate::point::Point;
 
 /// A CSV file with one step of a process in each row, and the names of its columns.
 ///

@@ -6,8 +6,8 @@ use std::path::Path;
 
 use csv::{ErrorKind, Reader, ReaderBuilder, StringRecord};
 
+use crate::error::{Error, Result};
 use crate::io::disk::{self, failed};
-use crate::{Error, Result};
 
 /// The most bytes in one row.
 const LONGEST_ROW: u64 = 1 << 20;

@@ -7,7 +7,8 @@ use super::cell::is_total;
 use super::header::Header;
 use super::number::{DecimalMark, Notation};
 use super::records::{Fault, Records, Source, trimmed};
-use crate::{Point, Result};
+use crate::error::Result;
+use crate::point::Point;
 
 /// The bytes of the file in a batch.
 const BATCH: u64 = 1 << 19;

@@ -7,7 +7,9 @@ use super::cell::{flag, is_missing};
 use super::records::Fault;
 use super::sheet::{Row, Sheet};
 use super::{BlankNext, LogSummary};
-use crate::{Point, Result, Transition};
+use crate::error::Result;
+use crate::learn::Transition;
+use crate::point::Point;
 
 /// Where each part of a transition is among the chosen columns. The state comes first.
 pub(super) struct Columns {

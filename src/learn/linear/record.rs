@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{LinearState, Schedule};
-use crate::Objective;
 use crate::error::{nonempty, nonnegative};
+use crate::objective::Objective;
 use crate::record::{finite_list, plausible_steps, recorded};
 
 #[derive(Serialize, Deserialize)]
@@ -21,7 +21,7 @@ struct Record {
 }
 
 impl Record {
-    fn checked(self) -> crate::Result<Self> {
+    fn checked(self) -> crate::error::Result<Self> {
         nonempty("weights", &self.weights)?;
         let dimension = self.weights.len();
         finite_list("weights", dimension, &self.weights)?;

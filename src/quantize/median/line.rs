@@ -9,8 +9,8 @@ use std::ops::Range;
 
 use statrs::distribution::{ContinuousCDF, Normal};
 
-use crate::ScalarLaw;
 use crate::quantize::marginal::Marginal;
+use crate::scalar_law::ScalarLaw;
 
 /// The medians of the best `count` cells, or every value if there are no more than that.
 pub(super) fn optimal_levels(law: &Marginal, count: usize) -> Vec<f64> {

@@ -10,9 +10,10 @@ use self::tree::Tree;
 use super::axis::edge_between;
 use super::marginal::{Marginal, weighted_samples};
 use super::{Axis, Grid, GridQuantizer, Quantizer};
-use crate::error::at_least_one;
-use crate::point::is_finite;
-use crate::{Error, Point, Result, ScalarLaw, memory};
+use crate::error::{Error, Result, at_least_one};
+use crate::memory;
+use crate::point::{Point, is_finite};
+use crate::scalar_law::ScalarLaw;
 
 /// Bins fitted to samples so that the mean ℓ₁ distance to their representatives, the medians, is small.
 ///

@@ -1,9 +1,10 @@
 //! Given bins, represented by their medians.
 
-use crate::error::in_range;
+use crate::error::{Result, in_range};
+use crate::memory;
+use crate::point::Point;
 use crate::quantize::marginal::{Marginal, weighted_samples};
 use crate::quantize::{Axis, Grid, Quantizer};
-use crate::{Point, Result, memory};
 
 /// Another quantizer's bins, each represented by the coordinate-wise median of the samples in it.
 ///

@@ -4,9 +4,10 @@ use std::collections::BinaryHeap;
 
 use rayon::prelude::*;
 
+use crate::error::Result;
+use crate::point::Point;
 use crate::quantize::axis::edge_between;
 use crate::quantize::marginal::Marginal;
-use crate::{Point, Result};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Tree<X> {

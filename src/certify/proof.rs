@@ -12,7 +12,7 @@ use super::model::uncovered;
 use super::operator::{Beyond, Operator, outside_floor};
 use super::outside::{Ceiling, probe};
 use super::setting::{Candidate, Setting};
-use crate::Result;
+use crate::error::Result;
 use crate::progress::Observer;
 
 /// A finished proof, in any dimension. States are given by their coordinates.

@@ -2,8 +2,9 @@
 
 use std::collections::VecDeque;
 
-use crate::error::require;
-use crate::{Axis, Error, Policy, QTable, Quantizer, Result, Situation};
+use super::{Policy, QTable, Situation};
+use crate::error::{Error, Result, require};
+use crate::quantize::{Axis, Quantizer};
 
 /// A policy that asks a second one wherever the first has no data.
 ///

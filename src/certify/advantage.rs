@@ -12,8 +12,8 @@ use super::patch::Patch;
 use super::pyramid::{Pyramid, Window};
 use super::setting::{Candidate, Setting};
 use super::smoothed::Smoothed;
+use crate::error::{Error, Result};
 use crate::vector::lesser;
-use crate::{Error, Result};
 
 /// The allowance for rounding, as a share of the numbers that make up an advantage.
 const ALLOWANCE: f64 = 1e-12;

@@ -6,9 +6,10 @@ use rayon::prelude::*;
 
 use super::index::larger;
 use super::setting::Setting;
+use crate::error::Result;
 use crate::shape::{FixedShape, Shape};
 use crate::vector::{blend, dot, lesser, vectorised};
-use crate::{Result, memory, normal};
+use crate::{memory, normal};
 
 /// Beyond this many deviations, a tail's mass is below the rounding of `f64`.
 pub(super) const TAIL: f64 = 8.5;

@@ -12,8 +12,8 @@ use super::index::{extremes, larger};
 use super::model::METHOD;
 use super::outside::Ceiling;
 use super::setting::{Candidate, Setting};
+use crate::error::{Error, Result};
 use crate::shape::FixedShape;
-use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum End {

@@ -6,10 +6,11 @@ use super::index::{MAX_AXES, extremes, larger};
 use super::lattice::TAIL;
 use super::model::{COST, METHOD};
 use super::setting::{ROUNDING, STATED_ROUNDING, Setting, exceeds};
-use crate::bounds::grid::distance_to_outside;
+use crate::error::{Error, Result};
+use crate::normal;
 use crate::point::between;
+use crate::regularity::distance_to_outside;
 use crate::shape::Shape;
-use crate::{Error, Result, normal};
 
 /// Tests the facts on a mesh around the box, from just beyond its faces to far away.
 pub(super) fn probe<const D: usize>(setting: &Setting) -> Result<()> {

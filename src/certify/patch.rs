@@ -5,9 +5,9 @@ use std::array::from_fn;
 use super::index::{MAX_AXES, corners, extremes, interpolate, larger};
 use super::model::{COST, METHOD, Outputs, Ranges, UNBOUNDED};
 use super::setting::{Candidate, ROUNDING, STATED_ROUNDING, Setting, exceeds};
+use crate::error::{Error, Result};
 use crate::shape::Shape;
 use crate::vector::lesser;
-use crate::{Error, Result};
 
 /// A cell cut into equal parts along every axis, with the model's outputs at their vertices.
 pub(super) struct Patch<'a, const D: usize> {

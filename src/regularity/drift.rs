@@ -2,8 +2,10 @@
 
 use std::f64::consts::{PI, SQRT_2};
 
-use crate::error::{finite, nonnegative, positive, require};
-use crate::{Error, Objective, Point, Result, normal};
+use crate::error::{Error, Result, finite, nonnegative, positive, require};
+use crate::normal;
+use crate::objective::Objective;
+use crate::point::Point;
 
 /// A Lyapunov condition, which bounds a moment of `‖x − centre‖₁` under every policy.
 ///
@@ -18,7 +20,7 @@ use crate::{Error, Objective, Point, Result, normal};
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Drift {
-    pub(super) order: f64,
+    pub(crate) order: f64,
     /// `None` if only the long-run average is bounded.
     rate: Option<f64>,
     offset: f64,

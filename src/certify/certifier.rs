@@ -12,19 +12,20 @@ use super::iteration::Ending;
 use super::model::{Gaussian, METHOD, REMEDY, uncovered};
 use super::proof::prove;
 use super::setting::Setting;
-use crate::bounds::grid::plain_grid;
-use crate::bounds::regularity::Constants;
-use crate::bounds::{Closures, Regularity};
-use crate::error::{finite, same_length};
-use crate::progress::Observer;
+use crate::error::{Error, Result, finite, same_length};
+use crate::memory;
+use crate::model::Mdp;
+use crate::plan::Plan;
+use crate::point::Point;
+use crate::progress::{Observer, Progress};
+use crate::quantize::{Axis, Quantizer};
+use crate::regularity::{Closures, Constants, Regularity, plain_grid};
 use crate::shape::Shape;
-use crate::{Axis, Error, Mdp, Plan, Point, Progress, Quantizer, Result, memory};
 
 /// Makes a [`Certificate`] with settings, from any guess at the value, or to a target width.
 ///
 /// # Example: refining until the interval is narrow enough
 /// ```
-/// use quantized_mdp::bounds::Certifier;
 /// use quantized_mdp::prelude::*;
 ///
 /// let kernel = AdditiveNoise::gaussian(|x: f64, u: f64| 0.7 * x + u, 0.5)?;
@@ -109,7 +110,6 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
     /// is read at the vertices of the grid. The better and smoother the guess, the narrower the interval.
     ///
     /// ```
-    /// use quantized_mdp::bounds::Certifier;
     /// use quantized_mdp::prelude::*;
     ///
     /// let kernel = AdditiveNoise::gaussian(|x: f64, u: f64| 0.7 * x + u, 0.5)?;
@@ -189,6 +189,23 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
             actions: mdp.actions().to_vec(),
             fallback: closures.fallback.clone(),
         })
+    }
+}
+
+impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certificate<'a, X, U> {
+    /// Certifies a plan on a product grid. A poor or unfinished plan only widens the interval. [`Certifier`] has
+    /// further settings, and refines the grid.
+    ///
+    /// # Errors
+    /// If the proof does not cover the model or the grid, a fact is missing, or a value of the model contradicts
+    /// a fact; and [`Error::NotConverged`] if the cells are too wide for how little one step moves the state.
+    pub fn new<M, Q, C>(plan: &Plan<M, Q>, facts: &Regularity<C>) -> Result<Self>
+    where
+        M: Mdp<State = X, Action = U>,
+        Q: Quantizer<State = X> + Clone,
+        C: Clone + Into<Closures<'a, X, U>>,
+    {
+        Certifier::new(facts).certify(plan)
     }
 }
 

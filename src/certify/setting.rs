@@ -4,9 +4,10 @@ use std::array::from_fn;
 
 use super::index::{corners, extremes};
 use super::model::Model;
-use crate::bounds::regularity::Constants;
+use crate::error::{Error, Result};
+use crate::quantize::Axis;
+use crate::regularity::Constants;
 use crate::shape::{FixedShape, Shape};
-use crate::{Axis, Error, Result};
 
 /// What the numerical core is given, in any dimension.
 #[derive(Clone, Copy)]

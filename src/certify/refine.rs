@@ -4,10 +4,15 @@ use std::fmt::Debug;
 
 use super::iteration::Ending;
 use super::{Certificate, Certifier, WidthParts};
-use crate::error::{at_least_one, positive};
-use crate::point::equal_shares;
+use crate::error::{Error, Result, at_least_one, positive};
+use crate::model::Mdp;
+use crate::plan::{Plan, Planner};
+use crate::point::{Point, equal_shares};
+use crate::policy::Policy;
+use crate::progress::Task;
+use crate::quantize::{Axis, GridQuantizer, Quantizer};
+use crate::random::Stream;
 use crate::stall::StallCounter;
-use crate::{Axis, Error, GridQuantizer, Mdp, Plan, Planner, Point, Policy, Quantizer, Result, Stream, Task};
 
 const MOST_ROUNDS: u64 = 24;
 

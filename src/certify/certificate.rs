@@ -1,66 +1,17 @@
-//! Proved intervals around the optimal cost of the continuous problem.
-
-mod advantage;
-mod anderson;
-mod certifier;
-mod index;
-mod iteration;
-mod lattice;
-mod model;
-mod operator;
-mod outside;
-mod patch;
-mod proof;
-mod pyramid;
-mod refine;
-mod setting;
-mod smoothed;
+//! A finished certificate: its intervals and its policy.
 
 use std::fmt::{self, Debug};
 use std::sync::Arc;
 
-pub use certifier::Certifier;
-use iteration::Ending;
-use proof::Proof;
-
-use super::regularity::Fallback;
-use super::{Closures, Regularity};
-use crate::point::is_finite;
-use crate::{Axis, Error, Mdp, Plan, Point, Policy, Quantizer, Result};
-
-/// The numbers from `low` to `high`, both included.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Interval {
-    /// The lower end.
-    pub low: f64,
-    /// The upper end.
-    pub high: f64,
-}
-
-impl Interval {
-    /// `high − low`.
-    pub fn width(&self) -> f64 {
-        self.high - self.low
-    }
-
-    /// Whether `value` lies in the interval.
-    pub fn contains(&self, value: f64) -> bool {
-        self.low <= value && value <= self.high
-    }
-}
-
-impl fmt::Display for Interval {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // A precision would round the ends inwards, so each is first moved outwards to that many decimals.
-        match formatter.precision().map(|digits| (digits, 10.0_f64.powi(digits as i32))) {
-            Some((digits, scale)) if (self.width() * scale).is_finite() => {
-                let (low, high) = ((self.low * scale).floor() / scale, (self.high * scale).ceil() / scale);
-                write!(formatter, "[{low:.digits$}, {high:.digits$}]")
-            }
-            _ => write!(formatter, "[{}, {}]", self.low, self.high),
-        }
-    }
-}
+use super::Interval;
+use super::iteration::Ending;
+use super::model::METHOD;
+use super::proof::Proof;
+use crate::error::{Error, Result};
+use crate::point::{Point, is_finite};
+use crate::policy::Policy;
+use crate::quantize::Axis;
+use crate::regularity::FallbackAction;
 
 /// Where the width of a certificate comes from. The parts add up to it; the split is a guide and not a proof.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -75,32 +26,17 @@ pub struct WidthParts {
 /// A proof that `low ≤ J*(x) ≤ Jᵖ(x) ≤ high` at every state x of a box, where J* is the optimal cost of the
 /// continuous problem, and Jᵖ the cost of this certificate as a [`Policy`].
 ///
-#[doc = include_str!("../../../docs/certificates.md")]
+/// The [module's page](super) says what the proof covers and which facts it needs.
 #[derive(Clone)]
 pub struct Certificate<'a, X, U> {
-    proof: Arc<dyn Proof>,
-    axes: Vec<Axis>,
-    actions: Vec<U>,
-    fallback: Option<Fallback<'a, X, U>>,
-    stopped: bool,
+    pub(super) proof: Arc<dyn Proof>,
+    pub(super) axes: Vec<Axis>,
+    pub(super) actions: Vec<U>,
+    pub(super) fallback: Option<FallbackAction<'a, X, U>>,
+    pub(super) stopped: bool,
 }
 
-impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certificate<'a, X, U> {
-    /// Certifies a plan on a product grid. A poor or unfinished plan only widens the interval. [`Certifier`] has
-    /// further settings, and refines the grid.
-    ///
-    /// # Errors
-    /// If the proof does not cover the model or the grid, a fact is missing, or a value of the model contradicts
-    /// a fact; and [`Error::NotConverged`] if the cells are too wide for how little one step moves the state.
-    pub fn new<M, Q, C>(plan: &Plan<M, Q>, facts: &Regularity<C>) -> Result<Self>
-    where
-        M: Mdp<State = X, Action = U>,
-        Q: Quantizer<State = X> + Clone,
-        C: Clone + Into<Closures<'a, X, U>>,
-    {
-        Certifier::new(facts).certify(plan)
-    }
-
+impl<X: Point, U: Clone + Debug + Send + Sync> Certificate<'_, X, U> {
     /// The interval at `x`. For the average cost it is the same at every state.
     ///
     /// # Errors
@@ -108,11 +44,7 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certificate<'a, X, U> {
     pub fn interval(&self, x: &X) -> Result<Interval> {
         if !self.covers(x)? {
             let remedy = "plan on a wider box, on which Plan::error_estimate or a certificate will answer";
-            return Err(Error::Unsupported {
-                method: model::METHOD,
-                case: "a state outside the box",
-                remedy,
-            });
+            return Err(Error::Unsupported { method: METHOD, case: "a state outside the box", remedy });
         }
         Ok(self.proof.interval(x.coordinates()))
     }
@@ -138,14 +70,14 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certificate<'a, X, U> {
         self.stopped
     }
 
-    fn settled(self) -> Result<Self> {
+    pub(super) fn settled(self) -> Result<Self> {
         match self.proof.ending() {
             Ending::Unsettled(error) => Err(error.clone()),
             _ => Ok(self),
         }
     }
 
-    fn covers(&self, x: &X) -> Result<bool> {
+    pub(super) fn covers(&self, x: &X) -> Result<bool> {
         if !is_finite(x) {
             return Err(Error::invalid_state(x));
         }

@@ -3,12 +3,12 @@
 use std::fmt::Debug;
 
 use super::index::MAX_AXES;
-use crate::bounds::Closures;
-use crate::error::nonempty;
-use crate::model::NoiseForm;
+use crate::error::{Error, Result, nonempty};
 use crate::model::law::{Form, Moments};
-use crate::point::is_finite;
-use crate::{Error, Law, Mdp, Point, Result, Stream};
+use crate::model::{Law, Mdp, NoiseForm};
+use crate::point::{Point, is_finite};
+use crate::random::Stream;
+use crate::regularity::Closures;
 
 pub(super) const METHOD: &str = "a certificate";
 pub(super) const REMEDY: &str = "use Plan::error_estimate for an estimate of the error";

@@ -4,11 +4,11 @@ use std::fmt::{self, Debug};
 use std::sync::Arc;
 
 use super::{Drift, Minorization};
-use crate::error::{finite, nonnegative, positive, require, same_length};
-use crate::{Error, Point, Result};
+use crate::error::{Error, Result, finite, nonnegative, positive, require, same_length};
+use crate::point::Point;
 
-/// What you know about your model. [`Certificate`](super::Certificate) and
-/// [`ErrorBounds`](super::ErrorBounds) each use the facts that they need, and name any that is missing.
+/// What you know about your model. [`Certificate`](crate::certify::Certificate) and
+/// [`ErrorBounds`](crate::bounds::ErrorBounds) each use the facts that they need, and name any that is missing.
 ///
 /// The model is `x′ = f(x, u) + noise` with cost `c(x, u)`. Every fact must hold for every action. Distances
 /// between states are in the ℓ₁ norm. A certificate needs Lipschitz constants and slopes on the grid's box
@@ -33,12 +33,12 @@ use crate::{Error, Point, Result};
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Regularity<C = ()> {
-    pub(super) constants: Constants,
-    pub(super) closures: C,
+    pub(crate) constants: Constants,
+    pub(crate) closures: C,
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Constants {
+pub(crate) struct Constants {
     pub cost_lipschitz: Option<f64>,
     pub dynamics_lipschitz: Option<f64>,
     pub kernel_lipschitz: Option<f64>,
@@ -59,16 +59,16 @@ type OverBox<'a, X, U, T> = Arc<dyn Fn(X, X, U) -> (T, T) + Send + Sync + 'a>;
 type PerCoordinate<'a, X, U> = Arc<dyn Fn(X, X, U, usize) -> (X, X) + Send + Sync + 'a>;
 
 /// Finds the fallback's action at a state in the model's list.
-pub(super) type Fallback<'a, X, U> = Arc<dyn Fn(X, &[U]) -> Result<usize> + Send + Sync + 'a>;
+pub(crate) type FallbackAction<'a, X, U> = Arc<dyn Fn(X, &[U]) -> Result<usize> + Send + Sync + 'a>;
 
 /// The closures of a [`Regularity`], once it has any. It appears only as that type's parameter.
 #[derive(Clone)]
 pub struct Closures<'a, X, U> {
-    pub(super) cost_slopes: Option<OverBox<'a, X, U, X>>,
-    pub(super) dynamics_slopes: Option<PerCoordinate<'a, X, U>>,
-    pub(super) cost_range: Option<OverBox<'a, X, U, f64>>,
-    pub(super) dynamics_range: Option<OverBox<'a, X, U, X>>,
-    pub(super) fallback: Option<Fallback<'a, X, U>>,
+    pub(crate) cost_slopes: Option<OverBox<'a, X, U, X>>,
+    pub(crate) dynamics_slopes: Option<PerCoordinate<'a, X, U>>,
+    pub(crate) cost_range: Option<OverBox<'a, X, U, f64>>,
+    pub(crate) dynamics_range: Option<OverBox<'a, X, U, X>>,
+    pub(crate) fallback: Option<FallbackAction<'a, X, U>>,
 }
 
 impl<X, U> From<()> for Closures<'_, X, U> {

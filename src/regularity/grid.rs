@@ -1,9 +1,10 @@
 //! The grids that the proofs cover.
 
-use crate::{Axis, Error, Grid, Quantizer, Result};
+use crate::error::{Error, Result};
+use crate::quantize::{Axis, Grid, Quantizer};
 
 /// The quantizer's grid, if it cuts a box of the state's own coordinates into intervals.
-pub(super) fn plain_grid<'a, Q: Quantizer>(
+pub(crate) fn plain_grid<'a, Q: Quantizer>(
     quantizer: &'a Q,
     method: &'static str,
     remedy: &'static str,
@@ -19,7 +20,7 @@ pub(super) fn plain_grid<'a, Q: Quantizer>(
 }
 
 /// The distance from `point` to the nearest state outside the box, in any of the usual norms.
-pub(super) fn distance_to_outside(axes: &[Axis], point: &[f64]) -> f64 {
+pub(crate) fn distance_to_outside(axes: &[Axis], point: &[f64]) -> f64 {
     let margins = axes.iter().zip(point).map(|(axis, x)| (x - axis.low()).min(axis.high() - x));
     margins.fold(f64::INFINITY, f64::min).max(0.0)
 }

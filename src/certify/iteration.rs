@@ -3,8 +3,8 @@
 use super::anderson::Anderson;
 use super::index::{extremes, larger};
 use super::operator::{Beyond, End, Operator, quantile};
-use crate::progress::Observer;
-use crate::{Error, Result, Task};
+use crate::error::{Error, Result};
+use crate::progress::{Observer, Task};
 
 /// The bound is kept when this many sweeps in a row have not brought the iteration nearer to its limit.
 const PATIENCE: usize = 60;
