@@ -63,12 +63,12 @@ pub(crate) fn read<'de, R: Deserializer<'de>, T: Deserialize<'de>>(
     reader: R,
     kind: &str,
 ) -> Result<T, R::Error> {
-    reader.deserialize_map(Kind(kind, PhantomData))
+    reader.deserialize_map(KindVisitor(kind, PhantomData))
 }
 
-struct Kind<'a, T>(&'a str, PhantomData<T>);
+struct KindVisitor<'a, T>(&'a str, PhantomData<T>);
 
-impl<'de, T: Deserialize<'de>> Visitor<'de> for Kind<'_, T> {
+impl<'de, T: Deserialize<'de>> Visitor<'de> for KindVisitor<'_, T> {
     type Value = T;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {

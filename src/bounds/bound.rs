@@ -4,6 +4,9 @@ use std::fmt;
 
 use crate::error::{Error, Result};
 
+/// The share of a bound that rounding can have taken in the few dozen operations of its formula.
+const ROUNDING: f64 = 32.0 * f64::EPSILON;
+
 /// An error, split by where it comes from.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
@@ -21,13 +24,13 @@ pub struct ErrorParts {
 impl ErrorParts {
     /// The sum of the parts, rounded upwards.
     pub fn total(&self) -> f64 {
-        (self.time + self.state + self.action + self.solver) * (1.0 + 32.0 * f64::EPSILON)
+        (self.time + self.state + self.action + self.solver) * (1.0 + ROUNDING)
     }
 }
 
 /// The name of a result, and what it takes for granted.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Source {
+pub(super) struct Citation {
     pub name: &'static str,
     pub assumptions: &'static str,
 }
@@ -39,7 +42,7 @@ pub(super) struct Source {
 /// not cover the planner's default model; a [`Certificate`](crate::certify::Certificate) does.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Bound {
-    pub(super) source: Source,
+    pub(super) source: Citation,
     pub(super) value: ErrorParts,
     pub(super) loss: ErrorParts,
     pub(super) trivial: Option<f64>,

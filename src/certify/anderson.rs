@@ -6,8 +6,11 @@ use nalgebra::{DMatrix, DVector};
 
 use crate::vector::{dot, vectorised};
 
-/// The number of earlier steps that are combined.
+/// The number of earlier steps that are combined. Each keeps two numbers a cell.
 const DEPTH: usize = 8;
+
+/// Added to the unit diagonal of the Gram matrix, so that nearly parallel steps still have a Cholesky factor.
+const RIDGE: f64 = 1e-12;
 
 #[derive(Default)]
 pub(super) struct Anderson {
@@ -37,7 +40,7 @@ impl Anderson {
             }
         }
         let count = self.steps.len();
-        let ridge = |row, column| if row == column { 1e-12 } else { 0.0 };
+        let ridge = |row, column| if row == column { RIDGE } else { 0.0 };
         let gram = DMatrix::from_fn(count, count, |i, j| self.products[i.max(j)][i.min(j)] + ridge(i, j));
         let aims = DVector::from_fn(count, |step, _| inner(&self.steps[step].1, &residual));
         let mut point = image.clone();

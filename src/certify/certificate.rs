@@ -4,7 +4,7 @@ use std::fmt::{self, Debug};
 use std::sync::Arc;
 
 use super::Interval;
-use super::iteration::Ending;
+use super::iteration::SweepStatus;
 use super::model::METHOD;
 use super::proof::Proof;
 use crate::error::{Error, Result};
@@ -71,8 +71,8 @@ impl<X: Point, U: Clone + Debug + Send + Sync> Certificate<'_, X, U> {
     }
 
     pub(super) fn settled(self) -> Result<Self> {
-        match self.proof.ending() {
-            Ending::Unsettled(error) => Err(error.clone()),
+        match self.proof.status() {
+            SweepStatus::Unsettled(error) => Err(error.clone()),
             _ => Ok(self),
         }
     }

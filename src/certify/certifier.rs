@@ -7,11 +7,10 @@ use rayon::prelude::*;
 
 use super::Certificate;
 use super::advantage::Enclosure;
-use super::index::MAX_AXES;
-use super::iteration::Ending;
-use super::model::{Gaussian, METHOD, REMEDY, uncovered};
+use super::input::ProofInput;
+use super::iteration::SweepStatus;
+use super::model::{GaussianModel, MAX_AXES, METHOD, REMEDY, uncovered};
 use super::proof::prove;
-use super::setting::Setting;
 use crate::error::{Error, Result, finite, same_length};
 use crate::memory;
 use crate::model::Mdp;
@@ -21,6 +20,12 @@ use crate::progress::{Observer, Progress};
 use crate::quantize::{Axis, Quantizer};
 use crate::regularity::{Closures, Constants, Regularity, plain_grid};
 use crate::shape::Shape;
+
+/// Each end of the interval keeps a few dozen numbers a cell, most of them to accelerate its sweeps.
+const SWEEP_BYTES_PER_CELL: usize = 64 * size_of::<f64>();
+
+/// The vertices whose values repay a task.
+const VERTICES_PER_TASK: usize = 64;
 
 /// Makes a [`Certificate`] with settings, from any guess at the value, or to a target width.
 ///
@@ -146,7 +151,7 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
         if X::DIMENSION > MAX_AXES {
             return Err(uncovered("more than three dimensions"));
         }
-        let model = Gaussian::new(
+        let model = GaussianModel::new(
             mdp,
             &self.closures,
             X::from_fn(|axis| axes[axis].low().midpoint(axes[axis].high())),
@@ -165,13 +170,12 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
             "dynamics_lipschitz, dynamics_slopes or dynamics_range",
         )?;
         let count = memory::indexable("the grid", axes.iter().map(|axis| axis.cell_count() + 1))?;
-        // Each end of the interval keeps a few dozen numbers a cell, most of them to accelerate its sweeps.
-        let per_cell = mdp.actions().len() * size_of::<Enclosure>() + 64 * size_of::<f64>();
+        let per_cell = mdp.actions().len() * size_of::<Enclosure>() + SWEEP_BYTES_PER_CELL;
         memory::check(METHOD, &[count, per_cell], self.memory_limit)?;
 
         let values = values(axes, count)?;
         values.iter().try_for_each(|&value| finite("a guess at the optimal cost", value).map(drop))?;
-        let setting = Setting {
+        let input = ProofInput {
             model: &model,
             facts,
             has_ranges: closures.cost_range.is_some() || closures.dynamics_range.is_some(),
@@ -181,9 +185,9 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
             discount: mdp.objective().discount(),
             memory_limit: self.memory_limit - (count * per_cell) as u64,
         };
-        let proof = prove(&setting, values, &self.observer)?;
+        let proof = prove(&input, values, &self.observer)?;
         Ok(Certificate {
-            stopped: *proof.ending() == Ending::Stopped,
+            stopped: *proof.status() == SweepStatus::Stopped,
             proof,
             axes: axes.to_vec(),
             actions: mdp.actions().to_vec(),
@@ -212,7 +216,10 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certificate<'a, X, U> {
 fn at_vertices<X: Point>(axes: &[Axis], value: impl Fn(&X) -> Result<f64> + Sync) -> Result<Vec<f64>> {
     let shape = Shape::new(axes.iter().map(|axis| axis.cell_count() + 1).collect());
     let vertex = |flat: usize| X::from_fn(|axis| axes[axis].edge(shape.index(flat, axis)));
-    let values: Vec<_> =
-        (0..shape.len()).into_par_iter().with_min_len(64).map(|index| value(&vertex(index))).collect();
+    let values: Vec<_> = (0..shape.len())
+        .into_par_iter()
+        .with_min_len(VERTICES_PER_TASK)
+        .map(|index| value(&vertex(index)))
+        .collect();
     values.into_iter().collect()
 }

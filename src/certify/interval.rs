@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::vector::lesser;
+
 /// The numbers from `low` to `high`, both included.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Interval {
@@ -34,4 +36,17 @@ impl fmt::Display for Interval {
             _ => write!(formatter, "[{}, {}]", self.low, self.high),
         }
     }
+}
+
+/// `f64::max` without its care for NaN, which costs several instructions.
+#[inline(always)]
+pub(super) fn larger(a: f64, b: f64) -> f64 {
+    if a > b { a } else { b }
+}
+
+/// The least and the greatest of some numbers.
+#[inline(always)]
+pub(super) fn extremes(values: impl IntoIterator<Item = f64>) -> [f64; 2] {
+    let widen = |[low, high]: [f64; 2], value| [lesser(low, value), larger(high, value)];
+    values.into_iter().fold([f64::INFINITY, f64::NEG_INFINITY], widen)
 }

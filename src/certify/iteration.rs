@@ -1,14 +1,24 @@
 //! Interval value iteration, which has a true bound in hand after every sweep.
 
 use super::anderson::Anderson;
-use super::index::{extremes, larger};
-use super::operator::{Beyond, End, Operator, quantile};
+use super::interval::{extremes, larger};
+use super::operator::{End, Operator, OuterCells, quantile};
 use crate::error::{Error, Result};
 use crate::progress::{Observer, Task};
 
 /// The bound is kept when this many sweeps in a row have not brought the iteration nearer to its limit.
-const PATIENCE: usize = 60;
+const MOST_STALLED_SWEEPS: usize = 60;
+
+/// Acceleration can wander on a map with kinks, and plain sweeps from the closest point cannot. They take over
+/// after this many stalled sweeps, which leaves them most of the allowance.
+const MOST_STALLED_ACCELERATED_SWEEPS: usize = MOST_STALLED_SWEEPS / 4;
+
+/// An iteration that needs more has cells too wide for the drift, and finer cells are the quicker remedy.
 const MOST_SWEEPS: u64 = 2000;
+
+/// Changes are measured in this quantile of the cells' widths per step. A low one keeps the wide cells at the edge
+/// of the box from loosening the tolerance for the rest.
+const UNIT_QUANTILE: f64 = 0.25;
 
 /// The iteration ends when it could narrow the interval by no more than about this share.
 const TOLERANCE: f64 = 0.01;
@@ -23,7 +33,7 @@ pub(super) struct Margins {
 
 /// Why the sweeps ended. The margins are true in every case.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Ending {
+pub(super) enum SweepStatus {
     Settled,
     Stopped,
     /// They ran out, or stalled far from their limit.
@@ -33,11 +43,12 @@ pub(super) enum Ending {
 /// The two ends, low then high.
 pub(super) fn iterate<const D: usize>(
     operator: &Operator<D>,
-    beyond: Beyond,
+    outer_cells: OuterCells,
     observer: &Observer,
-) -> Result<([Margins; 2], Ending)> {
-    let unit = quantile(operator.step_widths.clone(), 0.25).max(f64::MIN_POSITIVE);
-    let [mut low, mut high] = [End::Low, End::High].map(|end| Iteration::new(operator, end, beyond, unit));
+) -> Result<([Margins; 2], SweepStatus)> {
+    let unit = quantile(operator.step_widths.clone(), UNIT_QUANTILE).max(f64::MIN_POSITIVE);
+    let [mut low, mut high] =
+        [End::Low, End::High].map(|end| Iteration::new(operator, end, outer_cells, unit));
     let (mut sweeps, mut stopped) = (0, false);
     while sweeps < MOST_SWEEPS && !stopped {
         sweeps += 1;
@@ -49,10 +60,10 @@ pub(super) fn iterate<const D: usize>(
     if !(low.best_score.is_finite() && high.best_score.is_finite()) {
         return Err(Error::Overflow { what: "the certificate" });
     }
-    let ending = match [&low, &high].into_iter().find(|end| end.is_unsettled()) {
-        _ if stopped => Ending::Stopped,
-        None => Ending::Settled,
-        Some(end) => Ending::Unsettled(Error::NotConverged {
+    let status = match [&low, &high].into_iter().find(|end| end.is_unsettled()) {
+        _ if stopped => SweepStatus::Stopped,
+        None => SweepStatus::Settled,
+        Some(end) => SweepStatus::Unsettled(Error::NotConverged {
             sweeps: sweeps as usize,
             bound: end.closest.0 * unit,
             tolerance: TOLERANCE * unit,
@@ -60,13 +71,13 @@ pub(super) fn iterate<const D: usize>(
                      Certifier::refine, or a longer time step",
         }),
     };
-    Ok(([low.best, high.best], ending))
+    Ok(([low.best, high.best], status))
 }
 
 struct Iteration<'a, const D: usize> {
     operator: &'a Operator<D>,
     end: End,
-    beyond: Beyond,
+    outer_cells: OuterCells,
     /// The width that one step adds on a narrow cell.
     unit: f64,
     margins: Vec<f64>,
@@ -80,12 +91,12 @@ struct Iteration<'a, const D: usize> {
 }
 
 impl<'a, const D: usize> Iteration<'a, D> {
-    fn new(operator: &'a Operator<D>, end: End, beyond: Beyond, unit: f64) -> Self {
+    fn new(operator: &'a Operator<D>, end: End, outer_cells: OuterCells, unit: f64) -> Self {
         let margins = vec![0.0; operator.cell_count()];
         Self {
             operator,
             end,
-            beyond,
+            outer_cells,
             unit,
             closest: (f64::INFINITY, margins.clone()),
             margins,
@@ -99,7 +110,7 @@ impl<'a, const D: usize> Iteration<'a, D> {
 
     /// A stall does no harm once a sweep changes the margins by less than one step's width.
     fn is_unsettled(&self) -> bool {
-        !self.finished || (self.sweeps_since_closest >= PATIENCE && self.closest.0 > 1.0)
+        !self.finished || (self.sweeps_since_closest >= MOST_STALLED_SWEEPS && self.closest.0 > 1.0)
     }
 
     /// Makes a sweep, unless it has finished, and says whether it has.
@@ -107,19 +118,19 @@ impl<'a, const D: usize> Iteration<'a, D> {
         if self.finished {
             return true;
         }
-        let (mut image, policy, rounding) = self.operator.sweep(&self.margins, self.end, self.beyond);
+        let (mut image, policy, rounding) = self.operator.sweep(&self.margins, self.end, self.outer_cells);
         let mut changes: Vec<f64> = image.iter().zip(&self.margins).map(|(new, old)| new - old).collect();
         let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
-        let (mean_change, forgetting) = (mean(&changes), 1.0 - self.operator.discount);
+        let (mean_change, discount_gap) = (mean(&changes), 1.0 - self.operator.discount);
         let largest = extremes(changes.iter().copied())[1];
-        let excess = larger(largest, self.operator.least_excess(self.end, self.beyond)) + rounding;
-        let score = excess + forgetting * mean(&self.margins);
+        let excess = larger(largest, self.operator.least_excess(self.end, self.outer_cells)) + rounding;
+        let score = excess + discount_gap * mean(&self.margins);
         if score < self.best_score && mean_change.is_finite() {
             (self.best, self.best_score) = (Margins { by_cell: self.margins.clone(), excess, policy }, score);
         }
 
         // For the average cost, margins matter only up to a constant.
-        let drift = if forgetting == 0.0 { mean_change } else { 0.0 };
+        let drift = if discount_gap == 0.0 { mean_change } else { 0.0 };
         image.iter_mut().for_each(|margin| *margin -= drift);
         changes.iter_mut().for_each(|change| *change = (*change - drift) / self.unit);
         let [fall, rise] = extremes(changes.iter().copied());
@@ -128,11 +139,11 @@ impl<'a, const D: usize> Iteration<'a, D> {
         if residual < self.closest.0 {
             (self.closest, self.sweeps_since_closest) = ((residual, image.clone()), 0);
         }
-        self.finished = residual <= TOLERANCE + rounding / self.unit || self.sweeps_since_closest >= PATIENCE;
-        // Acceleration can wander on a map with kinks. Plain sweeps from the closest point cannot.
-        if self.sweeps_since_closest == PATIENCE / 4 || !mean_change.is_finite() {
+        self.finished =
+            residual <= TOLERANCE + rounding / self.unit || self.sweeps_since_closest >= MOST_STALLED_SWEEPS;
+        if self.sweeps_since_closest == MOST_STALLED_ACCELERATED_SWEEPS || !mean_change.is_finite() {
             (self.margins, self.accelerator) = (self.closest.1.clone(), Anderson::default());
-        } else if self.sweeps_since_closest > PATIENCE / 4 {
+        } else if self.sweeps_since_closest > MOST_STALLED_ACCELERATED_SWEEPS {
             self.margins = image;
         } else {
             self.margins = self.accelerator.propose(image, changes);

@@ -4,8 +4,8 @@ use std::array::from_fn;
 
 use rayon::prelude::*;
 
-use super::index::larger;
-use super::setting::Setting;
+use super::input::ProofInput;
+use super::interval::larger;
 use crate::error::Result;
 use crate::shape::{FixedShape, Shape};
 use crate::vector::{blend, dot, lesser, vectorised};
@@ -13,6 +13,22 @@ use crate::{memory, normal};
 
 /// Beyond this many deviations, a tail's mass is below the rounding of `f64`.
 pub(super) const TAIL: f64 = 8.5;
+
+/// By dimension, the nodes that cost too little to save on, and the fewest nodes per standard deviation that keep
+/// the error of interpolation small beside that of the cells.
+const LEAST_NODES_AND_DENSITY: [(usize, f64); 3] = [(1 << 10, 16.0), (1 << 14, 8.0), (1 << 17, 3.0)];
+
+/// With more nodes per standard deviation, the interpolation slack would fall from a mere 0.005% an axis.
+const GREATEST_DENSITY: f64 = 48.0;
+
+/// Past this many nodes the density gives way, since every sweep computes an expectation at each.
+const MOST_NODES: usize = 1 << 22;
+
+/// The density never falls below this, which keeps the interpolation slack under a tenth.
+const SPARSEST_DENSITY: f64 = 2.0;
+
+/// The nodes whose weights repay a task.
+const NODES_PER_TASK: usize = 32;
 
 /// Nodes around every mean that the model reaches, with one to spare on each side.
 #[derive(Clone, Debug)]
@@ -29,33 +45,33 @@ pub(super) struct Lattice<const D: usize> {
 
 impl<const D: usize> Lattice<D> {
     /// About as many nodes as the grid has cells, within limits set by the noise.
-    pub fn new(setting: &Setting, means: [[f64; 2]; D], cells: usize) -> Result<Self> {
+    pub fn new(input: &ProofInput, means: [[f64; 2]; D], cells: usize) -> Result<Self> {
         let ends: [_; D] = from_fn(|axis| {
-            let (line, reach) = (&setting.axes[axis], TAIL * setting.deviations[axis]);
+            let (line, reach) = (&input.axes[axis], TAIL * input.deviations[axis]);
             means[axis].map(|mean| mean.clamp(line.low() - reach, line.high() + reach))
         });
-        let widths: [f64; D] = from_fn(|axis| (ends[axis][1] - ends[axis][0]) / setting.deviations[axis]);
+        let widths: [f64; D] = from_fn(|axis| (ends[axis][1] - ends[axis][0]) / input.deviations[axis]);
         let volume: f64 = widths.iter().map(|width| width + 1.0).product();
         let affordable = |nodes: usize| (nodes as f64 / volume).powf(1.0 / D as f64);
-        let (least_nodes, least_density) = [(1 << 10, 16.0), (1 << 14, 8.0), (1 << 17, 3.0)][D - 1];
-        let density = affordable(cells.max(least_nodes)).clamp(least_density, 48.0);
-        let density = density.min(affordable(1 << 22)).max(2.0);
+        let (least_nodes, least_density) = LEAST_NODES_AND_DENSITY[D - 1];
+        let density = affordable(cells.max(least_nodes)).clamp(least_density, GREATEST_DENSITY);
+        let density = density.min(affordable(MOST_NODES)).max(SPARSEST_DENSITY);
 
         let counts = widths.map(|width| (width * density).floor() + 4.0);
         let row_length = |axis: usize| {
-            let (line, deviation) = (&setting.axes[axis], setting.deviations[axis]);
+            let (line, deviation) = (&input.axes[axis], input.deviations[axis]);
             line.cell_count() as f64 * (3.0 * TAIL * deviation / (line.high() - line.low())).min(1.0) + 8.0
         };
         let weights: f64 = (0..D).map(|axis| 2.0 * counts[axis] * row_length(axis)).sum();
         let numbers = counts.iter().product::<f64>() * (2 * D * (D + 1) + 8) as f64 + weights;
         let what = "a certificate's table of expectations, which grows with the box over the noise,";
-        memory::check_bytes(what, numbers * size_of::<f64>() as f64, setting.memory_limit)?;
+        memory::check_bytes(what, numbers * size_of::<f64>() as f64, input.memory_limit)?;
         let shape = counts.map(|count| count as usize);
         memory::indexable(what, shape.into_iter().chain([2]))?;
         Ok(Self {
             origin: ends.map(|[low, _]| low),
             span: widths.map(|width| width * density),
-            per_unit: from_fn(|axis| density / setting.deviations[axis]),
+            per_unit: from_fn(|axis| density / input.deviations[axis]),
             shape: Shape::fixed(shape),
             fineness: density.recip(),
         })
@@ -82,30 +98,31 @@ impl<const D: usize> Lattice<D> {
         for (axis, edges) in edges.iter().enumerate() {
             let scaled: Vec<f64> =
                 edges.iter().map(|edge| (edge - self.origin[axis]) / deviations[axis]).collect();
-            let nodes = (0..self.shape.counts()[axis]).into_par_iter().with_min_len(32);
+            let nodes = (0..self.shape.counts()[axis]).into_par_iter().with_min_len(NODES_PER_TASK);
             let (vertices, cells) =
                 nodes.map(|node| weights(&scaled, (node as f64 - 1.0) * self.fineness)).unzip();
-            of_vertices.push(Band { rows: vertices, columns: edges.len() });
-            of_cells.push(Band { rows: cells, columns: edges.len() + 1 });
+            of_vertices.push(BandedMatrix { rows: vertices, columns: edges.len() });
+            of_cells.push(BandedMatrix { rows: cells, columns: edges.len() + 1 });
         }
         [Expectation(of_vertices), Expectation(of_cells)]
     }
 }
 
+/// The weights that one node gives to consecutive vertices or cells.
 #[derive(Clone, Debug)]
-struct Row {
+struct NodeWeights {
     first: usize,
     weights: Vec<f64>,
 }
 
 #[derive(Clone, Debug)]
-struct Band {
-    rows: Vec<Row>,
+struct BandedMatrix {
+    rows: Vec<NodeWeights>,
     columns: usize,
 }
 
 /// The weights of the vertices and of the cells under `N(mean, 1)`.
-fn weights(edges: &[f64], mean: f64) -> (Row, Row) {
+fn weights(edges: &[f64], mean: f64) -> (NodeWeights, NodeWeights) {
     /// On a narrower cell, the difference of two ramps loses more than the midpoint rule.
     const NARROW: f64 = 1e-5;
     let first = edges.partition_point(|&edge| edge <= mean - TAIL).saturating_sub(1);
@@ -135,12 +152,12 @@ fn weights(edges: &[f64], mean: f64) -> (Row, Row) {
     }
     vertices.push(ramp);
     cells.push(if left.0 <= 0.0 { 1.0 - left.1 } else { left.1 });
-    (Row { first, weights: vertices }, Row { first, weights: cells })
+    (NodeWeights { first, weights: vertices }, NodeWeights { first, weights: cells })
 }
 
 /// A product of one banded matrix for each axis.
 #[derive(Clone, Debug)]
-pub(super) struct Expectation(Vec<Band>);
+pub(super) struct Expectation(Vec<BandedMatrix>);
 
 impl Expectation {
     /// The expectation of `values` at every node.
@@ -157,7 +174,7 @@ impl Expectation {
                 vectorised!(simd => {
                     let (mut outer, mut node) = (task * lines / count, task * lines % count);
                     for line in chunk.chunks_exact_mut(inner) {
-                        let Row { first, weights } = &band.rows[node];
+                        let NodeWeights { first, weights } = &band.rows[node];
                         let source = &source[outer * block + first * inner..];
                         match line {
                             [slot] => *slot = dot(simd, weights, source),

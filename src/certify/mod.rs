@@ -4,20 +4,21 @@
 
 mod advantage;
 mod anderson;
+mod candidate;
 mod certificate;
 mod certifier;
-mod index;
+mod input;
 mod interval;
 mod iteration;
 mod lattice;
 mod model;
+mod multilinear;
 mod operator;
 mod outside;
 mod patch;
 mod proof;
-mod pyramid;
+mod range_max;
 mod refine;
-mod setting;
 mod smoothed;
 
 pub use certificate::{Certificate, WidthParts};

@@ -2,16 +2,22 @@
 
 use std::fmt::Debug;
 
-use super::index::MAX_AXES;
 use crate::error::{Error, Result, nonempty};
 use crate::model::law::{Form, Moments};
 use crate::model::{Law, Mdp, NoiseForm};
+use crate::objective::Objective;
 use crate::point::{Point, is_finite};
 use crate::random::Stream;
 use crate::regularity::Closures;
 
+/// The most axes that a certificate covers.
+pub(super) const MAX_AXES: usize = 3;
+
 pub(super) const METHOD: &str = "a certificate";
 pub(super) const REMEDY: &str = "use Plan::error_estimate for an estimate of the error";
+
+/// Two covariances are the same if they differ by this share, which allows for rounding in a closure.
+const SAME_COVARIANCE: f64 = 1e-14;
 
 /// The coordinates of the next state's mean, and last the cost.
 pub(super) type Outputs = [f64; MAX_AXES + 1];
@@ -44,7 +50,7 @@ pub(super) trait Model: Sync {
 }
 
 /// An [`Mdp`] of the form `x′ = f(x, u) + σW`.
-pub(super) struct Gaussian<'a, M: Mdp> {
+pub(super) struct GaussianModel<'a, M: Mdp> {
     mdp: &'a M,
     closures: &'a Closures<'a, M::State, M::Action>,
     moments: Moments<'a, M::State, M::Action>,
@@ -53,7 +59,7 @@ pub(super) struct Gaussian<'a, M: Mdp> {
     pub deviations: Vec<f64>,
 }
 
-impl<'a, X: Point, M: Mdp<State = X>> Gaussian<'a, M> {
+impl<'a, X: Point, M: Mdp<State = X>> GaussianModel<'a, M> {
     /// Refuses whatever the proof does not cover. `probe` is any state in the box.
     pub fn new(mdp: &'a M, closures: &'a Closures<'a, X, M::Action>, probe: X) -> Result<Self> {
         let Law { form, walls, .. } = mdp.law().ok_or(uncovered("a kernel that only samples"))?;
@@ -64,7 +70,7 @@ impl<'a, X: Point, M: Mdp<State = X>> Gaussian<'a, M> {
         let (first, size) = (&mdp.actions()[..1], X::DIMENSION * X::DIMENSION);
         let refuse = |is_so: bool, case| if is_so { Err(uncovered(case)) } else { Ok(()) };
         refuse(mdp.objective().validated()?.stages().is_some(), "a finite horizon")?;
-        refuse(mdp.objective() == crate::objective::Objective::Total, "total cost")?;
+        refuse(mdp.objective() == Objective::Total, "total cost")?;
         refuse(!walls.is_empty(), "a kernel with walls")?;
         refuse(mdp.exit_cost().is_some(), "terminal states")?;
         refuse(mdp.transition_cost().is_some(), "a cost of the next state")?;
@@ -106,7 +112,7 @@ fn state<X: Point>(coordinates: &[f64]) -> X {
     X::from_fn(|axis| coordinates[axis])
 }
 
-impl<X: Point, U: Clone + Debug + Sync, M: Mdp<State = X, Action = U>> Model for Gaussian<'_, M> {
+impl<X: Point, U: Clone + Debug + Sync, M: Mdp<State = X, Action = U>> Model for GaussianModel<'_, M> {
     fn action_count(&self) -> usize {
         self.mdp.actions().len()
     }
@@ -125,7 +131,9 @@ impl<X: Point, U: Clone + Debug + Sync, M: Mdp<State = X, Action = U>> Model for
             if !is_finite(&state::<X>(output)) {
                 return Err(Error::not_finite("mean of the next state", state::<X>(output), &x, u));
             }
-            let same = |(found, expected): (&f64, &f64)| (found - expected).abs() <= 1e-14 * expected.abs();
+            let same = |(found, expected): (&f64, &f64)| {
+                (found - expected).abs() <= SAME_COVARIANCE * expected.abs()
+            };
             if !covariance.iter().zip(&self.expected).all(same) {
                 return Err(uncovered("noise that depends on the state or the action"));
             }

@@ -1,20 +1,31 @@
 //! One sweep of interval value iteration.
 //!
 //! Both ends of the interval are found as a margin, constant on each cell, by which the cost can lie above or
-//! below the candidate. Costs are taken relative to a typical one, so that the margins stay small at any discount.
+//! below the candidate. Costs are taken relative to a reference cost, so that the margins stay small at any discount.
 
 use std::array::from_fn;
 
 use rayon::prelude::*;
 
 use super::advantage::{Advantages, Enclosure};
-use super::index::{extremes, larger};
+use super::candidate::Candidate;
+use super::input::ProofInput;
+use super::interval::{extremes, larger};
 use super::model::METHOD;
 use super::outside::Ceiling;
-use super::setting::{Candidate, Setting};
 use crate::error::{Error, Result};
 use crate::shape::FixedShape;
 
+/// The expectation of a margin is exact to a few units in its last place. This share of its size covers that.
+const SUM_ROUNDING: f64 = 1e-14;
+
+/// More than the mass of the Gaussian tails that the lattice leaves out.
+const CUT_MASS: f64 = 1e-16;
+
+/// The pairs of a cell and an action that repay a task.
+const PAIRS_PER_TASK: usize = 1 << 13;
+
+/// An end of the interval.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum End {
     Low,
@@ -23,7 +34,7 @@ pub(super) enum End {
 
 /// What a sweep assumes of the outer cells.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Beyond {
+pub(super) enum OuterCells {
     /// Only the stated facts. This gives the proof.
     Facts,
     /// That each is as well known as the cell next to it. This gives the width that the cells alone cause.
@@ -53,13 +64,13 @@ pub(super) struct Operator<const D: usize> {
     floor: f64,
     pub discount: f64,
     /// The typical advantage, which is subtracted from every cost.
-    pub level: f64,
+    pub reference_cost: f64,
     /// The width of the best action's advantage on each cell.
     pub step_widths: Vec<f64>,
 }
 
-pub(super) fn outside_floor(setting: &Setting) -> Result<f64> {
-    let floors = setting.facts.outside_floor.into_iter().chain(setting.facts.cost_floor);
+pub(super) fn outside_floor(input: &ProofInput) -> Result<f64> {
+    let floors = input.facts.outside_floor.into_iter().chain(input.facts.cost_floor);
     floors.reduce(f64::max).ok_or(Error::MissingFact { result: METHOD, fact: "cost_outside_at_least" })
 }
 
@@ -70,8 +81,8 @@ pub(super) fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
 }
 
 impl<const D: usize> Operator<D> {
-    pub fn new(setting: &Setting, candidate: &Candidate<D>, advantages: Advantages<D>) -> Result<Self> {
-        let (shape, centre) = (candidate.cell_shape(), setting.facts.centre(D)?);
+    pub fn new(input: &ProofInput, candidate: &Candidate<D>, advantages: Advantages<D>) -> Result<Self> {
+        let (shape, centre) = (candidate.cell_shape(), input.facts.centre(D)?);
         let counts = shape.counts();
         let (mut inner, mut outer) = (Vec::new(), Vec::new());
         for (slot, index) in FixedShape::<D>::fixed(from_fn(|axis| counts[axis] + 2)).positions().enumerate()
@@ -89,13 +100,13 @@ impl<const D: usize> Operator<D> {
             if (0..D).all(|axis| first[axis] < last[axis]) { inner.push(cell) } else { outer.push(cell) }
         }
 
-        let (best, discount) = (advantages.best(), setting.discount);
-        let level = quantile(best.iter().map(|&[low, high]| low.midpoint(high)).collect(), 0.5);
+        let (best, discount) = (advantages.best(), input.discount);
+        let reference_cost = quantile(best.iter().map(|&[low, high]| low.midpoint(high)).collect(), 0.5);
         let farthest = extremes(outer.iter().map(|cell| cell.squares[1]))[1];
         let height = |ceiling: &Ceiling| {
-            ceiling.least_height(discount, level, &inner, |_| 0.0) + ceiling.curvature * farthest
+            ceiling.least_height(discount, reference_cost, &inner, |_| 0.0) + ceiling.curvature * farthest
         };
-        let choices = Ceiling::choices(setting, extremes(best.iter().map(|ends| ends[0]))[0])?;
+        let choices = Ceiling::choices(input, extremes(best.iter().map(|ends| ends[0]))[0])?;
         let lower = |a: Ceiling, b: &Ceiling| if height(b) < height(&a) { *b } else { a };
         Ok(Self {
             coarsest: advantages
@@ -105,11 +116,11 @@ impl<const D: usize> Operator<D> {
                 .fold(0, usize::max),
             advantages,
             ceiling: choices[1..].iter().fold(choices[0], lower),
-            floor: outside_floor(setting)?,
+            floor: outside_floor(input)?,
             inner,
             outer,
             discount,
-            level,
+            reference_cost,
             step_widths: best.iter().map(|[low, high]| high - low).collect(),
         })
     }
@@ -118,18 +129,18 @@ impl<const D: usize> Operator<D> {
         self.inner.len()
     }
 
-    /// The least excess over the level per step that the states outside the box allow.
-    pub fn least_excess(&self, end: End, beyond: Beyond) -> f64 {
-        match (self.discount < 1.0, beyond, end) {
+    /// The least excess over the reference cost, per step, that the states outside the box allow.
+    pub fn least_excess(&self, end: End, outer_cells: OuterCells) -> f64 {
+        match (self.discount < 1.0, outer_cells, end) {
             (true, ..) => 0.0,
-            (_, Beyond::Neighbours, _) => f64::NEG_INFINITY,
-            (.., End::High) => self.ceiling.rate - self.level,
-            (.., End::Low) => self.level - self.floor,
+            (_, OuterCells::Neighbours, _) => f64::NEG_INFINITY,
+            (.., End::High) => self.ceiling.rate - self.reference_cost,
+            (.., End::Low) => self.reference_cost - self.floor,
         }
     }
 
     /// The margins of all cells, given those in the box.
-    fn extend(&self, margins: &[f64], end: End, beyond: Beyond) -> Vec<f64> {
+    fn extend(&self, margins: &[f64], end: End, outer_cells: OuterCells) -> Vec<f64> {
         let mut all = vec![0.0; self.inner.len() + self.outer.len()];
         self.inner.iter().zip(margins).for_each(|(cell, &margin)| all[cell.slot] = margin);
         // A wider margin is still true, and keeps the outer cells from lowering the floor in `sweep`.
@@ -137,17 +148,18 @@ impl<const D: usize> Operator<D> {
         let mut fill = |margin: &dyn Fn(&Cell) -> f64| {
             self.outer.iter().for_each(|cell| all[cell.slot] = larger(margin(cell), least));
         };
-        match (beyond, end) {
-            (Beyond::Neighbours, _) => fill(&|cell| margins[cell.nearest]),
+        match (outer_cells, end) {
+            (OuterCells::Neighbours, _) => fill(&|cell| margins[cell.nearest]),
             (_, End::High) => {
                 let height =
-                    self.ceiling.least_height(self.discount, self.level, &self.inner, |cell| margins[cell]);
+                    self.ceiling
+                        .least_height(self.discount, self.reference_cost, &self.inner, |cell| margins[cell]);
                 fill(&|cell| height + self.ceiling.curvature * cell.squares[1] - cell.values[0]);
             }
             (_, End::Low) => {
                 // A step outside costs the floor, and leads at best to the cheapest state there is.
                 let inside = self.inner.iter().zip(margins).map(|(cell, margin)| cell.values[0] - margin);
-                let (cheapest, step) = (extremes(inside)[0], self.floor - self.level);
+                let (cheapest, step) = (extremes(inside)[0], self.floor - self.reference_cost);
                 let outside = match self.discount < 1.0 {
                     true => (step + self.discount * cheapest).min(step / (1.0 - self.discount)),
                     false => cheapest,
@@ -159,23 +171,27 @@ impl<const D: usize> Operator<D> {
     }
 
     /// The margins one step earlier, with the actions that attain them, and the size of their rounding error.
-    pub fn sweep(&self, margins: &[f64], end: End, beyond: Beyond) -> (Vec<f64>, Vec<u32>, f64) {
-        let Advantages { enclosures, actions, pyramid, expectation, bulge } = &self.advantages;
-        let all = self.extend(margins, end, beyond);
+    pub fn sweep(&self, margins: &[f64], end: End, outer_cells: OuterCells) -> (Vec<f64>, Vec<u32>, f64) {
+        let Advantages { enclosures, actions, range_max, expectation, interpolation_slack } =
+            &self.advantages;
+        let all = self.extend(margins, end, outer_cells);
         let [least, greatest] = extremes(all.iter().copied());
         let mut table = expectation.of(&all);
-        let weight = self.discount / (1.0 - bulge);
+        let weight = self.discount / (1.0 - interpolation_slack);
         table.iter_mut().for_each(|mean| *mean = self.discount * least + weight * (*mean - least));
-        pyramid.raise(&mut table, self.coarsest, larger);
+        range_max.add_levels(&mut table, self.coarsest, larger);
 
-        let steepness = if beyond == Beyond::Facts { self.discount * self.ceiling.curvature } else { 0.0 };
+        let steepness =
+            if outer_cells == OuterCells::Facts { self.discount * self.ceiling.curvature } else { 0.0 };
         let best = |row: &[Enclosure]| {
             let (mut best, mut chosen) = (f64::INFINITY, 0);
             for (action, enclosure) in row.iter().enumerate() {
-                let later = pyramid.fold(&table, enclosure.window, larger);
+                let later = range_max.fold(&table, enclosure.window, larger);
                 let cost = match end {
-                    End::High => enclosure.high - self.level + steepness * enclosure.overshoot + later,
-                    End::Low => enclosure.low - self.level - later,
+                    End::High => {
+                        enclosure.high - self.reference_cost + steepness * enclosure.overshoot + later
+                    }
+                    End::Low => enclosure.low - self.reference_cost - later,
                 };
                 if cost < best {
                     (best, chosen) = (cost, action as u32);
@@ -184,19 +200,29 @@ impl<const D: usize> Operator<D> {
             (if end == End::High { best } else { -best }, chosen)
         };
         let (mut earlier, mut policy) = (Vec::new(), Vec::new());
-        let rows = enclosures.par_chunks_exact(*actions).with_min_len((1_usize << 13).div_ceil(*actions));
+        let rows = enclosures.par_chunks_exact(*actions).with_min_len(PAIRS_PER_TASK.div_ceil(*actions));
         rows.map(best).unzip_into_vecs(&mut earlier, &mut policy);
-        // The expectation of a margin is exact to a few units in its last place, and the cut tails are lighter.
         let [low, high] = extremes(margins.iter().copied());
-        (earlier, policy, 1e-14 * (larger(-low, high) + self.level.abs()) + 1e-16 * larger(-least, greatest))
+        (
+            earlier,
+            policy,
+            SUM_ROUNDING * (larger(-low, high) + self.reference_cost.abs())
+                + CUT_MASS * larger(-least, greatest),
+        )
     }
 }
 
 impl Ceiling {
     /// The least constant term for which this ceiling holds, given the margin on each cell of the box.
-    fn least_height(&self, discount: f64, level: f64, inner: &[Cell], margin: impl Fn(usize) -> f64) -> f64 {
+    fn least_height(
+        &self,
+        discount: f64,
+        reference_cost: f64,
+        inner: &[Cell],
+        margin: impl Fn(usize) -> f64,
+    ) -> f64 {
         let needed = |cell: &Cell| cell.values[1] + margin(cell.nearest) - self.curvature * cell.squares[0];
         let inside = extremes(inner.iter().map(needed))[1] + self.clearance;
-        if discount < 1.0 { larger(inside, (self.rate - level) / (1.0 - discount)) } else { inside }
+        if discount < 1.0 { larger(inside, (self.rate - reference_cost) / (1.0 - discount)) } else { inside }
     }
 }

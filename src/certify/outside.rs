@@ -2,24 +2,34 @@
 
 use std::array::from_fn;
 
-use super::index::{MAX_AXES, extremes, larger};
+use super::input::{ProofInput, ROUNDING, STATED_ROUNDING, exceeds};
+use super::interval::{extremes, larger};
 use super::lattice::TAIL;
-use super::model::{COST, METHOD};
-use super::setting::{ROUNDING, STATED_ROUNDING, Setting, exceeds};
+use super::model::{COST, MAX_AXES, METHOD};
 use crate::error::{Error, Result};
 use crate::normal;
 use crate::point::between;
 use crate::regularity::distance_to_outside;
 use crate::shape::Shape;
 
+/// By dimension, the probes just beyond each face and those across the box, along one axis. Their product over
+/// the axes stays under ten thousand.
+const PROBES: [(usize, usize); 3] = [(64, 32), (8, 32), (2, 8)];
+
+/// The near probes reach this many standard deviations past a face, as far as the noise often carries a state.
+const NEAR_DEVIATIONS: f64 = 4.0;
+
+/// The far probes lie this many widths of the box past a face, where a fact about growth would first show false.
+const FAR_WIDTHS: [f64; 2] = [0.5, 2.0];
+
 /// Tests the facts on a mesh around the box, from just beyond its faces to far away.
-pub(super) fn probe<const D: usize>(setting: &Setting) -> Result<()> {
-    let Setting { model, facts, axes, deviations, .. } = *setting;
+pub(super) fn probe<const D: usize>(input: &ProofInput) -> Result<()> {
+    let ProofInput { model, facts, axes, deviations, .. } = *input;
     let lines: [Vec<f64>; D] = from_fn(|axis| {
         let (low, high, deviation) = (axes[axis].low(), axes[axis].high(), deviations[axis]);
-        let (near, along) = [(64, 32), (8, 32), (2, 8)][D - 1];
-        let near = (0..=near).map(|step| between(0.0, 4.0 * deviation, step, near));
-        let distances = near.chain([0.5, 2.0].map(|share| share * (high - low)));
+        let (near, along) = PROBES[D - 1];
+        let near = (0..=near).map(|step| between(0.0, NEAR_DEVIATIONS * deviation, step, near));
+        let distances = near.chain(FAR_WIDTHS.map(|share| share * (high - low)));
         let beyond =
             distances.flat_map(|distance| [(low - distance).next_down(), (high + distance).next_up()]);
         beyond.chain((0..=along).map(|step| between(low, high, step, along))).collect()
@@ -49,7 +59,7 @@ pub(super) fn probe<const D: usize>(setting: &Setting) -> Result<()> {
     let variance: f64 = deviations.iter().map(|deviation| deviation * deviation).sum();
     for point in mesh().filter(|point| !is_inside(point)) {
         let (fallback, [distance, distance_size]) = (model.fallback(&point).transpose()?, square(&point));
-        // The digits that a position loses blur the part of the cost that varies, and not its offset.
+        // Far from the origin a coordinate is rounded coarsely. That affects the part of the cost that varies.
         let digits_lost: f64 =
             axes.iter().zip(point).map(|(axis, x)| x.abs() / (axis.high() - axis.low())).sum();
         let cost_size = larger(-least, greatest) + (greatest - least) * digits_lost;
@@ -57,9 +67,9 @@ pub(super) fn probe<const D: usize>(setting: &Setting) -> Result<()> {
             model.evaluate(&point, action, &mut outputs)?;
             let (cost, [next, next_size]) = (outputs[0][COST], square(&outputs[0][..D]));
             let refute = |fact, stated, observed| {
-                Err(setting.contradiction(fact, [stated, observed], &[&point], action))
+                Err(input.contradiction(fact, [stated, observed], &[&point], action))
             };
-            setting.check_cost(cost, cost_size, &point, action)?;
+            input.check_cost(cost, cost_size, &point, action)?;
             if let Some(floor) = facts.outside_floor.filter(|&floor| exceeds(floor, cost, cost_size)) {
                 return refute("cost_outside_at_least", floor, cost);
             }
@@ -78,20 +88,20 @@ pub(super) fn probe<const D: usize>(setting: &Setting) -> Result<()> {
             }
         }
     }
-    facts.minorization.map_or(Ok(()), |minorization| check_overlap(setting, minorization.mass(), mesh()))
+    facts.minorization.map_or(Ok(()), |minorization| check_overlap(input, minorization.mass(), mesh()))
 }
 
 /// A minorizing measure lies under both of the laws whose means are farthest apart on an axis.
 fn check_overlap<const D: usize>(
-    setting: &Setting,
+    input: &ProofInput,
     mass: f64,
     mesh: impl Iterator<Item = [f64; D]>,
 ) -> Result<()> {
     let mut outputs = [[0.0; MAX_AXES + 1]];
     let mut farthest = [[(f64::NEG_INFINITY, [0.0; D], 0); 2]; D];
     for point in mesh {
-        for action in 0..setting.model.action_count() {
-            setting.model.evaluate(&point, action, &mut outputs)?;
+        for action in 0..input.model.action_count() {
+            input.model.evaluate(&point, action, &mut outputs)?;
             for (ends, mean) in farthest.iter_mut().zip(outputs[0]) {
                 for (end, reach) in ends.iter_mut().zip([-mean, mean]).filter(|(end, reach)| *reach > end.0) {
                     *end = (reach, point, action);
@@ -99,13 +109,12 @@ fn check_overlap<const D: usize>(
             }
         }
     }
-    for (ends, deviation) in farthest.iter().zip(setting.deviations) {
+    for (ends, deviation) in farthest.iter().zip(input.deviations) {
         let [(below, ..), (above, ..)] = ends;
         let gap = below + above - ROUNDING * (below.abs() + above.abs());
         let overlap = 2.0 * normal::cdf(-0.5 * gap / deviation);
         if mass > overlap * (1.0 + STATED_ROUNDING) {
-            let witness =
-                ends.map(|(_, point, action)| setting.model.witness(&[&point], action)).join(" and ");
+            let witness = ends.map(|(_, point, action)| input.model.witness(&[&point], action)).join(" and ");
             return Err(Error::Contradiction {
                 fact: "minorization",
                 stated: mass,
@@ -119,13 +128,13 @@ fn check_overlap<const D: usize>(
 
 /// The least chance of landing in the box, from any state: the minorizing mass, less the chance that a step from
 /// the middle of the box leaves it.
-fn chance_of_return(setting: &Setting, mass: f64) -> Result<f64> {
-    let middle: Vec<f64> = setting.axes.iter().map(|axis| axis.low().midpoint(axis.high())).collect();
+fn chance_of_return(input: &ProofInput, mass: f64) -> Result<f64> {
+    let middle: Vec<f64> = input.axes.iter().map(|axis| axis.low().midpoint(axis.high())).collect();
     let (mut outputs, mut leaving) = ([[0.0; MAX_AXES + 1]], 1.0_f64);
-    for action in 0..setting.model.action_count() {
-        setting.model.evaluate(&middle, action, &mut outputs)?;
+    for action in 0..input.model.action_count() {
+        input.model.evaluate(&middle, action, &mut outputs)?;
         let tails =
-            setting.axes.iter().zip(setting.deviations).zip(outputs[0]).map(|((axis, deviation), mean)| {
+            input.axes.iter().zip(input.deviations).zip(outputs[0]).map(|((axis, deviation), mean)| {
                 normal::cdf((axis.low() - mean) / deviation) + normal::cdf((mean - axis.high()) / deviation)
             });
         leaving = leaving.min(tails.sum());
@@ -142,12 +151,12 @@ pub(super) struct Overshoot<const D: usize> {
 
 impl<const D: usize> Overshoot<D> {
     /// Only a fallback policy gives a bound that grows outside the box.
-    pub fn new(setting: &Setting) -> Result<Option<Self>> {
-        let centre = setting.facts.centre(D)?;
-        Ok(setting.facts.fallback_moment.map(|_| Self {
-            faces: from_fn(|axis| [setting.axes[axis].low(), setting.axes[axis].high()]),
+    pub fn new(input: &ProofInput) -> Result<Option<Self>> {
+        let centre = input.facts.centre(D)?;
+        Ok(input.facts.fallback_moment.map(|_| Self {
+            faces: from_fn(|axis| [input.axes[axis].low(), input.axes[axis].high()]),
             centre: from_fn(|axis| centre[axis]),
-            deviations: from_fn(|axis| setting.deviations[axis]),
+            deviations: from_fn(|axis| input.deviations[axis]),
         }))
     }
 
@@ -179,8 +188,8 @@ pub(super) struct Ceiling {
 
 impl Ceiling {
     /// The ceilings that the facts allow: the flattest, and those that bring the rate down to `aim`.
-    pub fn choices(setting: &Setting, aim: f64) -> Result<Vec<Self>> {
-        let Setting { facts, discount, .. } = *setting;
+    pub fn choices(input: &ProofInput, aim: f64) -> Result<Vec<Self>> {
+        let ProofInput { facts, discount, .. } = *input;
         let mut choices: Vec<Self> = Vec::new();
         // A bounded cost says nothing of the average: the state leaves the box in the end, and may never return.
         let mut refusal = Error::MissingFact {
@@ -196,7 +205,7 @@ impl Ceiling {
         if let Some(rate) = facts.cost_ceiling {
             choices.extend((discount < 1.0).then_some(Self { curvature: 0.0, clearance: 0.0, rate }));
             if let Some(minorization) = facts.minorization {
-                let chance = discount * chance_of_return(setting, minorization.mass())?;
+                let chance = discount * chance_of_return(input, minorization.mass())?;
                 let clearance = (rate - aim).max(0.0) / chance;
                 choices.extend((chance > 0.0).then_some(Self {
                     curvature: 0.0,
@@ -214,8 +223,8 @@ impl Ceiling {
             }
         }
         if let Some(moment) = facts.fallback_moment {
-            let centre = facts.centre(setting.axes.len())?;
-            match Self::under_fallback(setting, moment, distance_to_outside(setting.axes, &centre), aim) {
+            let centre = facts.centre(input.axes.len())?;
+            match Self::under_fallback(input, moment, distance_to_outside(input.axes, &centre), aim) {
                 Ok(more) => choices.extend(more),
                 Err(error) => refusal = error,
             }
@@ -225,12 +234,12 @@ impl Ceiling {
 
     /// The box holds the ball of this `radius` around the centre.
     fn under_fallback(
-        setting: &Setting,
+        input: &ProofInput,
         [contraction, offset]: [f64; 2],
         radius: f64,
         aim: f64,
     ) -> Result<Vec<Self>> {
-        let Setting { facts, discount, .. } = *setting;
+        let ProofInput { facts, discount, .. } = *input;
         let is_average = discount == 1.0;
         let costs = facts.fallback_cost.into_iter().chain(facts.cost_ceiling.map(|ceiling| [ceiling, 0.0]));
         if costs.clone().next().is_none() {

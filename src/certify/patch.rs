@@ -2,16 +2,18 @@
 
 use std::array::from_fn;
 
-use super::index::{MAX_AXES, corners, extremes, interpolate, larger};
-use super::model::{COST, METHOD, Outputs, Ranges, UNBOUNDED};
-use super::setting::{Candidate, ROUNDING, STATED_ROUNDING, Setting, exceeds};
+use super::candidate::Candidate;
+use super::input::{ProofInput, ROUNDING, STATED_ROUNDING, exceeds};
+use super::interval::{extremes, larger};
+use super::model::{COST, MAX_AXES, METHOD, Outputs, Ranges, UNBOUNDED};
+use super::multilinear::{corners, interpolate};
 use crate::error::{Error, Result};
 use crate::shape::Shape;
 use crate::vector::lesser;
 
 /// A cell cut into equal parts along every axis, with the model's outputs at their vertices.
 pub(super) struct Patch<'a, const D: usize> {
-    setting: Setting<'a>,
+    input: ProofInput<'a>,
     parts: usize,
     cell: Option<[usize; D]>,
     points: Vec<[f64; D]>,
@@ -21,7 +23,7 @@ pub(super) struct Patch<'a, const D: usize> {
 }
 
 /// What the facts imply about one action on the parts of a patch.
-pub(super) struct Reach<const D: usize> {
+pub(super) struct PatchBounds<const D: usize> {
     /// How far each output can be from its multilinear interpolant on a part.
     pub defects: Outputs,
     /// The same for the mean, in the ℓ₁ norm.
@@ -33,13 +35,13 @@ pub(super) struct Reach<const D: usize> {
 }
 
 impl<'a, const D: usize> Patch<'a, D> {
-    pub fn new(setting: Setting<'a>, parts: usize) -> Self {
-        Self { setting, parts, cell: None, points: Vec::new(), candidate: Vec::new(), outputs: Vec::new() }
+    pub fn new(input: ProofInput<'a>, parts: usize) -> Self {
+        Self { input, parts, cell: None, points: Vec::new(), candidate: Vec::new(), outputs: Vec::new() }
     }
 
     /// The indices of the outputs that exist in this dimension.
     #[inline(always)]
-    fn live() -> impl Iterator<Item = usize> {
+    fn outputs_in_use() -> impl Iterator<Item = usize> {
         (0..D).chain([COST])
     }
 
@@ -61,34 +63,40 @@ impl<'a, const D: usize> Patch<'a, D> {
     }
 
     /// Evaluates an action on a cell, and checks every value against the facts.
-    pub fn sample(&mut self, candidate: &Candidate<D>, cell: [usize; D], action: usize) -> Result<Reach<D>> {
+    pub fn sample(
+        &mut self,
+        candidate: &Candidate<D>,
+        cell: [usize; D],
+        action: usize,
+    ) -> Result<PatchBounds<D>> {
         if self.cell != Some(cell) {
             self.lay_on(candidate, cell);
         }
-        self.setting.model.evaluate(self.points.as_flattened(), action, &mut self.outputs)?;
+        self.input.model.evaluate(self.points.as_flattened(), action, &mut self.outputs)?;
         let mut values = [[0.0; 2]; MAX_AXES + 1];
-        Self::live().for_each(|output| values[output] = extremes(self.outputs.iter().map(|all| all[output])));
+        Self::outputs_in_use()
+            .for_each(|output| values[output] = extremes(self.outputs.iter().map(|all| all[output])));
         let sizes = values.map(|[least, greatest]| larger(-least, greatest));
         for (point, outputs) in self.points.iter().zip(&self.outputs) {
-            self.setting.check_cost(outputs[COST], sizes[COST], point, action)?;
+            self.input.check_cost(outputs[COST], sizes[COST], point, action)?;
         }
 
-        let mut reach = self.reach_from_slopes(action, &sizes)?;
-        if self.setting.has_ranges {
+        let mut bounds = self.bounds_from_slopes(action, &sizes)?;
+        if self.input.has_ranges {
             let defects = self.defects_from_ranges(action, &sizes)?;
-            Self::live()
-                .for_each(|output| reach.defects[output] = lesser(reach.defects[output], defects[output]));
+            Self::outputs_in_use()
+                .for_each(|output| bounds.defects[output] = lesser(bounds.defects[output], defects[output]));
         }
-        if Self::live().any(|output| reach.defects[output] == f64::INFINITY) {
+        if Self::outputs_in_use().any(|output| bounds.defects[output] == f64::INFINITY) {
             return Err(Error::Precondition {
                 result: METHOD,
                 requirement: "finite slopes or ranges on every cell",
-                found: format!("there are none from {}", self.setting.model.witness(&self.ends(), action)),
+                found: format!("there are none from {}", self.input.model.witness(&self.ends(), action)),
             });
         }
-        reach.image =
-            from_fn(|axis| [values[axis][0] - reach.defects[axis], values[axis][1] + reach.defects[axis]]);
-        Ok(reach)
+        bounds.image =
+            from_fn(|axis| [values[axis][0] - bounds.defects[axis], values[axis][1] + bounds.defects[axis]]);
+        Ok(bounds)
     }
 
     fn ends(&self) -> [&[f64]; 2] {
@@ -97,14 +105,14 @@ impl<'a, const D: usize> Patch<'a, D> {
 
     /// A function whose slope stays in a range of width w is within `side·w/4` of its chord, and the axes add.
     #[inline(always)]
-    fn reach_from_slopes(&self, action: usize, sizes: &Outputs) -> Result<Reach<D>> {
+    fn bounds_from_slopes(&self, action: usize, sizes: &Outputs) -> Result<PatchBounds<D>> {
         let [low, high] = self.ends();
         let mut stated = [[UNBOUNDED; MAX_AXES + 1]; D];
-        self.setting.model.slopes(low, high, action, &mut stated);
-        let facts = self.setting.facts;
+        self.input.model.slopes(low, high, action, &mut stated);
+        let facts = self.input.facts;
         let [dynamics, cost] =
             [facts.dynamics_lipschitz, facts.cost_lipschitz].map(|l| l.unwrap_or(f64::INFINITY));
-        let mut reach = Reach {
+        let mut bounds = PatchBounds {
             defects: [0.0; MAX_AXES + 1],
             joint_defect: 0.0,
             spreads: [0.0; D],
@@ -116,7 +124,7 @@ impl<'a, const D: usize> Patch<'a, D> {
             let mut rises = [[f64::INFINITY, f64::NEG_INFINITY]; MAX_AXES + 1];
             let mut joint_rise = 0.0;
             self.for_each_edge(axis, |_, rise| {
-                for output in Self::live() {
+                for output in Self::outputs_in_use() {
                     rises[output] =
                         [lesser(rises[output][0], rise[output]), larger(rises[output][1], rise[output])];
                 }
@@ -134,7 +142,7 @@ impl<'a, const D: usize> Patch<'a, D> {
             if larger(-rises[COST][0], rises[COST][1]) > allowed(cost, sizes[COST]) {
                 return Err(refute("cost_lipschitz", cost, 1.0, &|rise| rise[COST].abs()));
             }
-            for output in Self::live() {
+            for output in Self::outputs_in_use() {
                 let ([least, greatest], [fall, rise]) = (stated[axis][output], rises[output]);
                 let (fact, limit) =
                     if output == COST { ("cost_slopes", cost) } else { ("dynamics_slopes", dynamics) };
@@ -147,12 +155,12 @@ impl<'a, const D: usize> Patch<'a, D> {
                     return Err(refute(fact, least, -1.0, &|rise| rise[output]));
                 }
                 let width = larger(lesser(greatest, limit) - larger(least, -limit), 0.0);
-                reach.defects[output] += side * width / 4.0;
+                bounds.defects[output] += side * width / 4.0;
             }
-            reach.joint_defect += side * dynamics / 2.0;
-            (0..D).for_each(|output| reach.spreads[output] += larger(-rises[output][0], rises[output][1]));
+            bounds.joint_defect += side * dynamics / 2.0;
+            (0..D).for_each(|output| bounds.spreads[output] += larger(-rises[output][0], rises[output][1]));
         }
-        Ok(reach)
+        Ok(bounds)
     }
 
     /// Visits the edges along an axis, with the indices of their ends and the rise in each output.
@@ -187,12 +195,12 @@ impl<'a, const D: usize> Patch<'a, D> {
                 (worst, observed) = ([from, to], slope);
             }
         });
-        self.setting.contradiction(fact, [stated, observed], &worst.map(|end| &self.points[end][..]), action)
+        self.input.contradiction(fact, [stated, observed], &worst.map(|end| &self.points[end][..]), action)
     }
 
     /// A function and its interpolant both stay in the function's range.
     fn defects_from_ranges(&self, action: usize, sizes: &Outputs) -> Result<Outputs> {
-        let (model, shape) = (self.setting.model, Shape::fixed([self.parts + 1; D]));
+        let (model, shape) = (self.input.model, Shape::fixed([self.parts + 1; D]));
         let mut defects = [0.0; MAX_AXES + 1];
         for part in Shape::fixed([self.parts; D]).positions() {
             let [low, high] =
@@ -200,7 +208,7 @@ impl<'a, const D: usize> Patch<'a, D> {
             let ranges = model.ranges(low, high, action);
             corners(part)
                 .try_for_each(|vertex| self.check_range(shape.flat(vertex), &ranges, sizes, action))?;
-            Self::live().for_each(|output| {
+            Self::outputs_in_use().for_each(|output| {
                 defects[output] = larger(defects[output], ranges[output][1] - ranges[output][0])
             });
         }
@@ -214,7 +222,7 @@ impl<'a, const D: usize> Patch<'a, D> {
 
     #[inline(always)]
     fn check_range(&self, point: usize, ranges: &Ranges, sizes: &Outputs, action: usize) -> Result<()> {
-        for output in Self::live() {
+        for output in Self::outputs_in_use() {
             let (value, width) = (self.outputs[point][output], ranges[output][1] - ranges[output][0]);
             // A value near 0 may be the difference of large terms, and then carries their rounding.
             let scale =
@@ -223,12 +231,7 @@ impl<'a, const D: usize> Patch<'a, D> {
                 let inside = sign * value <= sign * end;
                 if !inside && (!end.is_finite() || exceeds(sign * value, sign * end, scale)) {
                     let fact = if output == COST { "cost_range" } else { "dynamics_range" };
-                    return Err(self.setting.contradiction(
-                        fact,
-                        [end, value],
-                        &[&self.points[point]],
-                        action,
-                    ));
+                    return Err(self.input.contradiction(fact, [end, value], &[&self.points[point]], action));
                 }
             }
         }

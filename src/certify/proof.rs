@@ -6,12 +6,13 @@ use std::sync::{Arc, OnceLock};
 
 use super::Interval;
 use super::advantage::Advantages;
-use super::index::interpolate;
-use super::iteration::{Ending, Margins, iterate};
+use super::candidate::Candidate;
+use super::input::ProofInput;
+use super::iteration::{Margins, SweepStatus, iterate};
 use super::model::uncovered;
-use super::operator::{Beyond, Operator, outside_floor};
+use super::multilinear::interpolate;
+use super::operator::{Operator, OuterCells, outside_floor};
 use super::outside::{Ceiling, probe};
-use super::setting::{Candidate, Setting};
 use crate::error::Result;
 use crate::progress::Observer;
 
@@ -30,15 +31,15 @@ pub(super) trait Proof: Debug + Send + Sync {
     /// The width that one step adds, on each cell.
     fn step_widths(&self) -> &[f64];
 
-    fn ending(&self) -> &Ending;
+    fn status(&self) -> &SweepStatus;
 }
 
 /// Proves an interval from the candidate's `values` at the vertices of the grid.
-pub(super) fn prove(setting: &Setting, values: Vec<f64>, observer: &Observer) -> Result<Arc<dyn Proof>> {
-    Ok(match setting.axes.len() {
-        1 => Arc::new(Proved::<1>::new(setting, values, observer)?),
-        2 => Arc::new(Proved::<2>::new(setting, values, observer)?),
-        3 => Arc::new(Proved::<3>::new(setting, values, observer)?),
+pub(super) fn prove(input: &ProofInput, values: Vec<f64>, observer: &Observer) -> Result<Arc<dyn Proof>> {
+    Ok(match input.axes.len() {
+        1 => Arc::new(Proved::<1>::new(input, values, observer)?),
+        2 => Arc::new(Proved::<2>::new(input, values, observer)?),
+        3 => Arc::new(Proved::<3>::new(input, values, observer)?),
         _ => return Err(uncovered("more than three dimensions")),
     })
 }
@@ -52,25 +53,25 @@ struct Proved<const D: usize> {
     ends_from_cells: OnceLock<Result<[Margins; 2]>>,
     /// What the floor and the ceiling of the cost imply by themselves.
     trivial: [f64; 2],
-    ending: Ending,
+    status: SweepStatus,
 }
 
 impl<const D: usize> Proved<D> {
-    fn new(setting: &Setting, values: Vec<f64>, observer: &Observer) -> Result<Self> {
+    fn new(input: &ProofInput, values: Vec<f64>, observer: &Observer) -> Result<Self> {
         // A fact that is missing should be named before the work, not after it.
-        outside_floor(setting)?;
-        Ceiling::choices(setting, 0.0)?;
-        probe::<D>(setting)?;
-        let candidate = Candidate::new(setting.axes, values);
-        let operator = Operator::new(setting, &candidate, Advantages::new(setting, &candidate)?)?;
-        let (ends, ending) = iterate(&operator, Beyond::Facts, observer)?;
-        let horizon = if setting.discount < 1.0 { (1.0 - setting.discount).recip() } else { 1.0 };
+        outside_floor(input)?;
+        Ceiling::choices(input, 0.0)?;
+        probe::<D>(input)?;
+        let candidate = Candidate::new(input.axes, values);
+        let operator = Operator::new(input, &candidate, Advantages::new(input, &candidate)?)?;
+        let (ends, status) = iterate(&operator, OuterCells::Facts, observer)?;
+        let horizon = if input.discount < 1.0 { (1.0 - input.discount).recip() } else { 1.0 };
         let costs = [
-            setting.facts.cost_floor.unwrap_or(f64::NEG_INFINITY),
-            setting.facts.cost_ceiling.unwrap_or(f64::INFINITY),
+            input.facts.cost_floor.unwrap_or(f64::NEG_INFINITY),
+            input.facts.cost_ceiling.unwrap_or(f64::INFINITY),
         ];
         let trivial = costs.map(|cost| cost * horizon);
-        Ok(Self { candidate, operator, ends, ends_from_cells: OnceLock::new(), trivial, ending })
+        Ok(Self { candidate, operator, ends, ends_from_cells: OnceLock::new(), trivial, status })
     }
 
     /// The search is exact, so that a state next to a jump in the model gets the cell that was enclosed.
@@ -82,9 +83,9 @@ impl<const D: usize> Proved<D> {
     }
 
     fn between(&self, [low, high]: &[Margins; 2], x: &[f64]) -> Interval {
-        let (level, forgetting) = (self.operator.level, 1.0 - self.operator.discount);
-        let per_step = [level - low.excess, level + high.excess];
-        if forgetting == 0.0 {
+        let (reference_cost, discount_gap) = (self.operator.reference_cost, 1.0 - self.operator.discount);
+        let per_step = [reference_cost - low.excess, reference_cost + high.excess];
+        if discount_gap == 0.0 {
             return Interval { low: per_step[0], high: per_step[1] };
         }
         let (Candidate { edges, values, .. }, index) = (&self.candidate, self.locate(x));
@@ -95,8 +96,8 @@ impl<const D: usize> Proved<D> {
         let value = interpolate(values, self.candidate.vertex_shape(), index, fractions);
         let cell = self.candidate.cell_shape().flat(index);
         Interval {
-            low: value - low.by_cell[cell] + per_step[0] / forgetting,
-            high: value + high.by_cell[cell] + per_step[1] / forgetting,
+            low: value - low.by_cell[cell] + per_step[0] / discount_gap,
+            high: value + high.by_cell[cell] + per_step[1] / discount_gap,
         }
     }
 }
@@ -116,7 +117,7 @@ impl<const D: usize> Proof for Proved<D> {
     }
 
     fn width_from_cells(&self, x: &[f64]) -> Result<f64> {
-        let solve = || Ok(iterate(&self.operator, Beyond::Neighbours, &Observer::default())?.0);
+        let solve = || Ok(iterate(&self.operator, OuterCells::Neighbours, &Observer::default())?.0);
         Ok(self.between(self.ends_from_cells.get_or_init(solve).as_ref().map_err(Clone::clone)?, x).width())
     }
 
@@ -124,7 +125,7 @@ impl<const D: usize> Proof for Proved<D> {
         &self.operator.step_widths
     }
 
-    fn ending(&self) -> &Ending {
-        &self.ending
+    fn status(&self) -> &SweepStatus {
+        &self.status
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use super::iteration::Ending;
+use super::iteration::SweepStatus;
 use super::{Certificate, Certifier, WidthParts};
 use crate::error::{Error, Result, at_least_one, positive};
 use crate::model::Mdp;
@@ -14,6 +14,7 @@ use crate::quantize::{Axis, GridQuantizer, Quantizer};
 use crate::random::Stream;
 use crate::stall::StallCounter;
 
+/// Enough for the least growth to multiply the cells of an axis by 200.
 const MOST_ROUNDS: u64 = 24;
 
 /// A round that narrows the interval by less than this share has stalled. The smallest growth in cells gains 36%.
@@ -28,6 +29,41 @@ const STALLS_ANYWHERE: usize = 6;
 
 /// The share of the cells that are spread evenly, so that rarely visited states are not neglected.
 const EVEN_SHARE: f64 = 0.2;
+
+/// The default budgets of cells, on a line and in more dimensions. A line has fewer because a sweep's work per
+/// cell grows with the cells of an axis.
+const MOST_CELLS_ON_A_LINE: usize = 20_000;
+const MOST_CELLS: usize = 500_000;
+
+/// The budget counts as spent once the cells cannot grow by this factor.
+const SPENT_BUDGET: f64 = 1.5;
+
+/// The box grows when it causes this share of both the target and the cells' part. Less is not worth the cells.
+const BOX_SHARE: f64 = 0.25;
+
+/// A box that grows gains this share of its width at each face.
+const WIDENING: f64 = 0.25;
+
+/// A round takes this many times the cells per axis that the target seems to need, so as not to miss it narrowly.
+const SAFETY_FACTOR: f64 = 1.2;
+
+/// A round multiplies the cells of an axis by at least this, to be worth planning again.
+const LEAST_GROWTH: f64 = 1.25;
+
+/// By dimension, the most that it multiplies them by. The widths on a much coarser grid place cells poorly.
+const GREATEST_GROWTH: [f64; 3] = [4.0, 2.5, 1.6];
+
+/// Keeps rounding from taking a cell off a count that is a whole number.
+const COUNT_ROUNDING: f64 = 1e-6;
+
+/// The simulated steps that show where the policy goes.
+const SIMULATED_STEPS: usize = 50_000;
+
+/// A path goes on with at most this chance per step, so that dozens of paths begin at the start.
+const GREATEST_SURVIVAL: f64 = 0.999;
+
+/// The widths that accrue in a cell are averaged with this many neighbours on each side, against sampling noise.
+const SMOOTHING_CELLS: usize = 2;
 
 impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
     /// A certificate whose interval at `x` is no wider than `width`.
@@ -45,7 +81,8 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
         Q: Quantizer<State = X> + Clone,
     {
         let target = positive("the target width", width)?;
-        let most = self.max_cells.unwrap_or(if X::DIMENSION == 1 { 20_000 } else { 500_000 });
+        let most =
+            self.max_cells.unwrap_or(if X::DIMENSION == 1 { MOST_CELLS_ON_A_LINE } else { MOST_CELLS });
         let most = at_least_one("the most cells", most)? as f64;
         let mut latest = self.attempt(plan)?;
         let mut best = latest.clone();
@@ -67,15 +104,15 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
             }
 
             // Sweeps that do not settle need finer cells everywhere, and not only where the policy goes.
-            let (parts, demands) = match latest.proof.ending() {
-                Ending::Unsettled(_) => {
-                    (WidthParts { from_cells: width, from_box: 0.0 }, latest.no_demands())
+            let (parts, accrued_widths) = match latest.proof.status() {
+                SweepStatus::Unsettled(_) => {
+                    (WidthParts { from_cells: width, from_box: 0.0 }, latest.zero_widths())
                 }
-                _ => (latest.width_parts(x)?, latest.demands(plan.model(), x)?),
+                _ => (latest.width_parts(x)?, latest.accrued_widths(plan.model(), x)?),
             };
             let cells: f64 = latest.axes.iter().map(|axis| axis.cell_count() as f64).product();
-            let widen = parts.from_box > (0.25 * target).max(0.25 * parts.from_cells);
-            if anywhere.has_stalled() || at_a_limit.has_stalled() && (widen || cells * 1.5 > most) {
+            let widen = parts.from_box > BOX_SHARE * target.max(parts.from_cells);
+            if anywhere.has_stalled() || at_a_limit.has_stalled() && (widen || cells * SPENT_BUDGET > most) {
                 cause = match widen {
                     true => "a larger box did not help; state a higher cost_outside_at_least, or a fallback",
                     false if anywhere.has_stalled() => {
@@ -86,14 +123,14 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
                 break;
             }
             // The width falls with the square of the cells' size.
-            let wanted =
-                (1.2 * (parts.from_cells / target).sqrt()).clamp(1.25, [4.0, 2.5, 1.6][X::DIMENSION - 1]);
+            let wanted = (SAFETY_FACTOR * (parts.from_cells / target).sqrt())
+                .clamp(LEAST_GROWTH, GREATEST_GROWTH[X::DIMENSION - 1]);
             let growth = wanted.min((most / cells).powf(1.0 / X::DIMENSION as f64));
-            let axes = latest.axes.iter().zip(demands).map(|(axis, demand)| {
+            let axes = latest.axes.iter().zip(accrued_widths).map(|(axis, accrued)| {
                 redistribute(
                     axis,
-                    &demand,
-                    ((axis.cell_count() as f64 * growth + 1e-6) as usize).max(1),
+                    &accrued,
+                    ((axis.cell_count() as f64 * growth + COUNT_ROUNDING) as usize).max(1),
                     widen,
                 )
             });
@@ -113,21 +150,23 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
 }
 
 impl<X: Point, U: Clone + Debug + Send + Sync> Certificate<'_, X, U> {
-    fn no_demands(&self) -> Vec<Vec<f64>> {
+    fn zero_widths(&self) -> Vec<Vec<f64>> {
         self.axes.iter().map(|axis| vec![0.0; axis.cell_count()]).collect()
     }
 
     /// The width that accrues in each cell of each axis, along simulated paths from `start`.
-    fn demands(&self, mdp: &impl Mdp<State = X, Action = U>, start: &X) -> Result<Vec<Vec<f64>>> {
-        const STEPS: usize = 50_000;
-        let mut demands = self.no_demands();
-        let (mut x, mut rng, survival) = (*start, Stream::new(0), mdp.objective().discount().min(0.999));
-        for _ in 0..STEPS {
+    fn accrued_widths(&self, mdp: &impl Mdp<State = X, Action = U>, start: &X) -> Result<Vec<Vec<f64>>> {
+        let mut accrued_widths = self.zero_widths();
+        let (mut x, mut rng, survival) =
+            (*start, Stream::new(0), mdp.objective().discount().min(GREATEST_SURVIVAL));
+        for _ in 0..SIMULATED_STEPS {
             let inside = self.covers(&x)?;
             if inside {
                 let width = self.proof.step_widths()[self.proof.cell(x.coordinates())];
-                for ((demand, axis), &coordinate) in demands.iter_mut().zip(&self.axes).zip(x.coordinates()) {
-                    demand[axis.cell(coordinate)] += width;
+                for ((accrued, axis), &coordinate) in
+                    accrued_widths.iter_mut().zip(&self.axes).zip(x.coordinates())
+                {
+                    accrued[axis.cell(coordinate)] += width;
                 }
             }
             x = if inside && rng.uniform() < survival {
@@ -136,19 +175,21 @@ impl<X: Point, U: Clone + Debug + Send + Sync> Certificate<'_, X, U> {
                 *start
             };
         }
-        Ok(demands)
+        Ok(accrued_widths)
     }
 }
 
-/// An axis of `cells` cells, whose density is the cube root of the demand: the best for an error of second order.
-fn redistribute(axis: &Axis, demand: &[f64], cells: usize, widen: bool) -> Result<Axis> {
+/// An axis of `cells` cells, whose density is the cube root of the accrued width: the best for an error of second order.
+fn redistribute(axis: &Axis, accrued: &[f64], cells: usize, widen: bool) -> Result<Axis> {
     let mut edges = axis.edges();
-    let nearby = |cell: usize| &demand[cell.saturating_sub(2)..(cell + 3).min(demand.len())];
+    let nearby = |cell: usize| {
+        &accrued[cell.saturating_sub(SMOOTHING_CELLS)..(cell + 1 + SMOOTHING_CELLS).min(accrued.len())]
+    };
     let smoothed =
-        (0..demand.len()).map(nearby).map(|nearby| nearby.iter().sum::<f64>() / nearby.len() as f64);
+        (0..accrued.len()).map(nearby).map(|nearby| nearby.iter().sum::<f64>() / nearby.len() as f64);
     let mut needs: Vec<f64> = smoothed.map(f64::cbrt).collect();
     if widen {
-        let margin = 0.25 * (axis.high() - axis.low());
+        let margin = WIDENING * (axis.high() - axis.low());
         edges = [&[axis.low() - margin], &edges[..], &[axis.high() + margin]].concat();
         needs = [&[0.0], &needs[..], &[0.0]].concat();
     }

@@ -6,16 +6,19 @@ use std::array::from_fn;
 
 use rayon::prelude::*;
 
-use super::index::larger;
+use super::candidate::Candidate;
+use super::interval::larger;
 use super::lattice::{Expectation, Lattice};
 use super::model::Outputs;
-use super::patch::Reach;
-use super::pyramid::{Pyramid, Window};
-use super::setting::Candidate;
+use super::patch::PatchBounds;
+use super::range_max::{RangeMax, Window};
 use crate::vector::lesser;
 
 /// `E|Heₙ(W)|` for the Hermite polynomials, rounded up: the L¹ norms of the derivatives of φ.
 const HERMITE_NORMS: [f64; 5] = [1.0, 0.798, 0.968, 1.511, 2.801];
+
+/// The nodes whose differences repay a task.
+const NODES_PER_TASK: usize = 1 << 12;
 
 /// Bounds on the sizes of the first and the second derivatives.
 #[derive(Clone, Copy)]
@@ -44,7 +47,7 @@ impl<const D: usize> Derivatives<D> {
 
 pub(super) struct Smoothed<'a, const D: usize> {
     lattice: &'a Lattice<D>,
-    pyramid: &'a Pyramid<D>,
+    range_max: &'a RangeMax<D>,
     values: Vec<f64>,
     /// The largest of these at the nodes of a lattice cell holds all over that cell.
     derivatives: Vec<Derivatives<D>>,
@@ -57,7 +60,7 @@ impl<'a, const D: usize> Smoothed<'a, D> {
     pub fn new(
         candidate: &Candidate<D>,
         lattice: &'a Lattice<D>,
-        pyramid: &'a Pyramid<D>,
+        range_max: &'a RangeMax<D>,
         expectation: &Expectation,
     ) -> Self {
         // A derivative falls on the Gaussian density, except that one of them may fall on V̂.
@@ -100,13 +103,14 @@ impl<'a, const D: usize> Smoothed<'a, D> {
                 lesser(difference.abs() + remainders.get(j, l), caps.get(j, l))
             })
         };
-        let mut derivatives = (0..values.len()).into_par_iter().with_min_len(1 << 12).map(at_node).collect();
-        pyramid.raise(&mut derivatives, usize::MAX, Derivatives::merge);
+        let mut derivatives =
+            (0..values.len()).into_par_iter().with_min_len(NODES_PER_TASK).map(at_node).collect();
+        range_max.add_levels(&mut derivatives, usize::MAX, Derivatives::merge);
 
         // A cubic errs by 3/128 of the fourth derivative, and each further axis magnifies that by at most 5/4.
         let cubic = |axis: usize| 3.0 / 128.0 * 1.25_f64.powi(axis as i32) * everywhere(&[axis; 4]);
         let interpolation_error = (0..D).map(cubic).sum();
-        Self { lattice, pyramid, values, derivatives, span: candidate.span, interpolation_error }
+        Self { lattice, range_max, values, derivatives, span: candidate.span, interpolation_error }
     }
 
     /// ĝ at the mean among these outputs, by cubic interpolation.
@@ -133,17 +137,18 @@ impl<'a, const D: usize> Smoothed<'a, D> {
 
     /// How far `ĝ∘f` can be from its multilinear interpolant on a part of a patch whose image is in `window`.
     #[inline(always)]
-    pub fn defect(&self, reach: &Reach<D>, window: Window) -> f64 {
-        let Derivatives { first, second } = self.pyramid.fold(&self.derivatives, window, Derivatives::merge);
+    pub fn defect(&self, bounds: &PatchBounds<D>, window: Window) -> f64 {
+        let Derivatives { first, second } =
+            self.range_max.fold(&self.derivatives, window, Derivatives::merge);
         let per_unit = self.lattice.per_unit;
         let (mut separate, mut steepest, mut curved) = (0.0, 0.0, 0.0);
         for j in 0..D {
-            separate += first[j] * per_unit[j] * reach.defects[j];
+            separate += first[j] * per_unit[j] * bounds.defects[j];
             steepest = larger(steepest, first[j] * per_unit[j]);
-            let across: f64 = (0..D).map(|l| second[j][l] * (reach.spreads[l] * per_unit[l])).sum();
-            curved += across * (reach.spreads[j] * per_unit[j]) / 8.0;
+            let across: f64 = (0..D).map(|l| second[j][l] * (bounds.spreads[l] * per_unit[l])).sum();
+            curved += across * (bounds.spreads[j] * per_unit[j]) / 8.0;
         }
         // `f64::min` drops the NaN of 0·∞.
-        (separate.min(steepest * reach.joint_defect) + curved).min(self.span)
+        (separate.min(steepest * bounds.joint_defect) + curved).min(self.span)
     }
 }

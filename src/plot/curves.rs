@@ -4,7 +4,7 @@ use plotters::prelude::RGBColor;
 
 use super::canvas::{Anchor, Canvas, INK, PALETTE, Panel, text_width};
 use super::scale::{Scale, extent, number, rounded};
-use super::subject::{Survey, grid_of, value_label};
+use super::subject::{Readings, grid_of, value_label};
 use super::{Figure, Subject};
 use crate::certify::{Certificate, Interval};
 use crate::error::Result;
@@ -13,6 +13,7 @@ use crate::point::linspace;
 use crate::quantize::Axis;
 
 const WIDTH: f64 = 440.0;
+/// About two for each pixel, so that a jump looks upright.
 const POINTS: usize = 881;
 /// Edges that are closer than this many pixels would merge into a bar.
 const EDGE_SPACING: f64 = 1.5;
@@ -55,7 +56,7 @@ pub fn value_and_policy<S: Subject>(
             .step_by(2)
             .collect::<Vec<_>>(),
     };
-    let survey = Survey::new(subject, &grid, states.as_chunks::<1>().0)?;
+    let readings = Readings::new(subject, &grid, states.as_chunks::<1>().0)?;
     let mut band: Vec<(f64, Interval)> = Vec::new();
     let mut proved = None;
     if let Some(certificate) = certificate {
@@ -70,15 +71,15 @@ pub fn value_and_policy<S: Subject>(
     }
 
     let ends = band.iter().flat_map(|(_, interval)| [interval.low, interval.high]);
-    let heights = survey.values.iter().flatten().copied().chain(ends).filter(|y| y.is_finite());
+    let heights = readings.values.iter().flatten().copied().chain(ends).filter(|y| y.is_finite());
     let picture = Curves {
         state_scale: Scale::linear([axis.low(), axis.high()], if axis.is_discrete() { 0.04 } else { 0.0 })
             .suited_to(&axis),
         value_scale: Scale::linear(extent(heights), 0.06),
-        action_scale: survey.action_scale(0.12),
+        action_scale: readings.action_scale(0.12),
         axis,
         states,
-        survey,
+        readings,
         band,
         proved,
     };
@@ -99,7 +100,7 @@ fn outwards(interval: Interval) -> Interval {
 struct Curves {
     axis: Axis,
     states: Vec<f64>,
-    survey: Survey,
+    readings: Readings,
     band: Vec<(f64, Interval)>,
     /// What a certificate of the average cost says.
     proved: Option<String>,
@@ -131,8 +132,8 @@ impl Curves {
             let lows = self.band.iter().rev().map(|(x, interval)| upper.place(*x, interval.low));
             canvas.polygon(highs.chain(lows), BAND);
         }
-        self.curve(canvas, &upper, &self.survey.values, PALETTE[0]);
-        self.curve(canvas, &lower, &self.survey.actions, PALETTE[1]);
+        self.curve(canvas, &upper, &self.readings.values, PALETTE[0]);
+        self.curve(canvas, &lower, &self.readings.actions, PALETTE[1]);
         for (panel, x_label, y_label) in [(upper, None, value), (lower, Some(state.as_str()), action)] {
             panel.frame(canvas);
             panel.x_axis(canvas, x_label);

@@ -4,7 +4,7 @@ use plotters::prelude::RGBColor;
 
 use super::canvas::{Canvas, Panel};
 use super::scale::{Scale, extent};
-use super::subject::{Survey, grid_of, value_label};
+use super::subject::{Readings, grid_of, value_label};
 use super::{Figure, Subject};
 use crate::error::Result;
 use crate::quantize::Axis;
@@ -48,18 +48,18 @@ pub fn heat_maps(subject: &impl Subject) -> Result<Figure<4>> {
     let (columns, rows) = (Strips::of(&grid.axes()[0]), Strips::of(&grid.axes()[1]));
     let points: Vec<[f64; 2]> =
         rows.points.iter().flat_map(|&y| columns.points.iter().map(move |&x| [x, y])).collect();
-    let survey = Survey::new(subject, &grid, &points)?;
-    let actions = Map {
-        scale: survey.action_scale(0.0),
-        shades: survey.names.as_ref().map_or(SHADES, |names| names.len().max(1)),
+    let readings = Readings::new(subject, &grid, &points)?;
+    let actions = HeatMap {
+        scale: readings.action_scale(0.0),
+        shades: readings.names.as_ref().map_or(SHADES, |names| names.len().max(1)),
         colours: ACTION_COLOURS,
-        heights: survey.actions,
+        heights: readings.actions,
     };
-    let scale = Scale::linear(extent(survey.values.iter().flatten().copied()), 0.0);
-    let values = Map { scale, shades: SHADES, colours: VALUE_COLOURS, heights: survey.values };
+    let scale = Scale::linear(extent(readings.values.iter().flatten().copied()), 0.0);
+    let values = HeatMap { scale, shades: SHADES, colours: VALUE_COLOURS, heights: readings.values };
 
     let margin = Panel::margin(&rows.scale);
-    let width = |map: &Map| margin + SIDE + BAR_GAP + BAR_WIDTH + Panel::margin(&map.scale);
+    let width = |map: &HeatMap| margin + SIDE + BAR_GAP + BAR_WIDTH + Panel::margin(&map.scale);
     let (second, size) = (width(&values), [width(&values) + width(&actions), SIDE + 60.0]);
     let labels = ["first coordinate", "second coordinate", value_label(subject), "action"];
     Ok(Figure::new(size, labels, move |canvas, [across, up, value, action]| {
@@ -108,14 +108,14 @@ impl Strips {
 }
 
 /// One quantity over the tiles, row by row from the bottom.
-struct Map {
+struct HeatMap {
     heights: Vec<Option<f64>>,
     scale: Scale,
     shades: usize,
     colours: &'static [[u8; 3]],
 }
 
-impl Map {
+impl HeatMap {
     fn tiles(&self, canvas: &Canvas<'_>, panel: &Panel<'_>, columns: &[f64], rows: &[f64]) {
         let shade =
             |height: f64| ((self.scale.share(height) * self.shades as f64) as usize).min(self.shades - 1);

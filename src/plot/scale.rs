@@ -1,10 +1,27 @@
 //! Axes whose ticks stay short and distinct at any scale and centre.
 
+use std::ops::Range;
+
 use crate::quantize::Axis;
 
 /// The most steps between the ticks of an axis.
 const MOST_STEPS: f64 = 7.0;
+/// More names than this would overlap, so only some are shown.
 const MOST_NAMES: usize = 10;
+/// A range within this share of its size is only rounding, and is shown as the constant that it is.
+const FLAT: f64 = 64.0 * f64::EPSILON;
+/// Ticks that need more digits than this to differ are shown from an offset.
+const MOST_DIGITS: i32 = 4;
+/// The powers of ten whose numbers are short enough to be written out.
+const PLAIN_DECADES: Range<i32> = -3..5;
+/// The share of a step by which rounding may put a tick past an end.
+const END_ROUNDING: f64 = 1e-9;
+/// How near to a whole number a tick must be to stand for it.
+const WHOLE_ROUNDING: f64 = 1e-6;
+/// Over fewer decades than this, powers of ten alone are too few ticks.
+const FEW_DECADES: f64 = 2.0;
+/// The share of a logarithmic range that is left free at each end, for the markers.
+const LOGARITHMIC_PADDING: f64 = 0.05;
 
 /// A range of numbers laid along an axis.
 #[derive(Clone, Debug)]
@@ -27,8 +44,7 @@ impl Scale {
     /// An even scale, which reaches past each end by the share `padding` of the range.
     pub fn linear([low, high]: [f64; 2], padding: f64) -> Self {
         let (size, radius) = (low.abs().max(high.abs()), high / 2.0 - low / 2.0);
-        // A range that is only rounding is shown as the constant that it is.
-        let is_flat = radius <= 64.0 * f64::EPSILON * size || !(radius / MOST_STEPS).is_normal();
+        let is_flat = radius <= FLAT * size || !(radius / MOST_STEPS).is_normal();
         let reach = match is_flat {
             true if (size / 100.0).is_normal() => size / 10.0,
             true => 1.0,
@@ -45,10 +61,12 @@ impl Scale {
         let step = digit * ten_to(decade);
 
         let digits = decade_of(low.abs().max(high.abs())) - decade;
-        let offset = if digits > 4 { rounded(low.midpoint(high), (digits - 2) as usize) } else { 0.0 };
+        let offset =
+            if digits > MOST_DIGITS { rounded(low.midpoint(high), (digits - 2) as usize) } else { 0.0 };
         let leading = decade_of((low - offset).abs().max((high - offset).abs()));
-        let power = if (-3..5).contains(&leading) { 0 } else { leading };
-        let (first, last) = (((low - offset) / step - 1e-9).ceil(), ((high - offset) / step + 1e-9).floor());
+        let power = if PLAIN_DECADES.contains(&leading) { 0 } else { leading };
+        let (first, last) =
+            (((low - offset) / step - END_ROUNDING).ceil(), ((high - offset) / step + END_ROUNDING).floor());
         let tick = |index: i64| {
             let shown = index as f64 * digit * ten_to(decade - power);
             (
@@ -63,12 +81,12 @@ impl Scale {
     /// A logarithmic scale over positive numbers, with a little room at each end.
     pub fn logarithmic(range: [f64; 2]) -> Self {
         let [low, high] = range.map(f64::log10);
-        let room = if high > low { 0.05 * (high - low) } else { 0.5 };
+        let room = if high > low { LOGARITHMIC_PADDING * (high - low) } else { 0.5 };
         let (low, high) = (low - room, high + room);
         let decades = low.floor() as i32..=high.ceil() as i32;
         let stride = ((high - low) / (MOST_STEPS + 1.0)).ceil().max(1.0) as i32;
-        let digits: &[u8] = if high - low < 2.0 { &[1, 2, 5] } else { &[1] };
-        let is_plain = low > -3.0 && high < 5.0;
+        let digits: &[u8] = if high - low < FEW_DECADES { &[1, 2, 5] } else { &[1] };
+        let is_plain = low > PLAIN_DECADES.start.into() && high < PLAIN_DECADES.end.into();
         let tick = |digit: u8, decade: i32| {
             let x = f64::from(digit) * ten_to(decade);
             let text = match digit {
@@ -83,7 +101,7 @@ impl Scale {
             ticks.flat_map(|decade| digits.iter().filter_map(move |&digit| tick(digit, decade))).collect();
         if ticks.len() < 2 {
             // Over so short a range the logarithm is nearly straight.
-            return Self::linear(range, 0.05);
+            return Self::linear(range, LOGARITHMIC_PADDING);
         }
         Self { low, high, is_logarithmic: true, ticks, offset: 0.0, power: 0 }
     }
@@ -99,7 +117,7 @@ impl Scale {
     /// Drops the ticks between whole numbers, if `axis` takes only those.
     pub fn suited_to(mut self, axis: &Axis) -> Self {
         if axis.is_discrete() && (0..axis.cell_count()).all(|cell| axis.representative(cell).fract() == 0.0) {
-            self.ticks.retain(|tick| (tick.0 - tick.0.round()).abs() < 1e-6);
+            self.ticks.retain(|tick| (tick.0 - tick.0.round()).abs() < WHOLE_ROUNDING);
             self.ticks.iter_mut().for_each(|tick| tick.1.truncate(tick.1.trim_end_matches(".0").len()));
         }
         self

@@ -98,7 +98,7 @@ pub(super) fn value_label(subject: &impl Subject) -> &'static str {
 }
 
 /// The value and the action at each of some points, where there is one.
-pub(super) struct Survey {
+pub(super) struct Readings {
     pub values: Vec<Option<f64>>,
     /// The action itself if it is a number, and otherwise its index in `names`.
     pub actions: Vec<Option<f64>>,
@@ -106,7 +106,7 @@ pub(super) struct Survey {
     pub names: Option<Vec<String>>,
 }
 
-impl Survey {
+impl Readings {
     pub fn new<S: Subject, const N: usize>(
         subject: &S,
         grid: &Grid<'_, S::State>,

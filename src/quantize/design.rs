@@ -7,9 +7,12 @@ use crate::error::{Result, at_least_one};
 use crate::point::{Point, equal_shares};
 use crate::{memory, normal};
 
-/// The density is estimated between quantiles that are this far apart in normal scores, out to ±`REACH`.
+/// The density is estimated between quantiles that are this far apart in normal scores, and so resolves the tails.
 const SCORE_STEP: f64 = 0.25;
-const REACH: i32 = 24;
+/// The steps to each side. They reach a score of 6, beyond which even 10⁹ samples have none.
+const SCORE_STEPS: i32 = 24;
+/// Values that come up this often on average are taken to be all that the coordinate takes under the policy.
+const LEAST_REPEATS: usize = 4;
 
 impl<X: Point> GridQuantizer<X> {
     /// A grid for planning where `samples` lie, with at most `cells` cells along each axis.
@@ -43,8 +46,7 @@ impl<X: Point> GridQuantizer<X> {
 
 fn design_axis(law: &Marginal, cells: usize, samples: usize) -> Result<Axis> {
     let Marginal { points, weights } = law;
-    // Values that come up again and again are all that the coordinate takes under this policy.
-    if points.len() == 1 || (points.len() <= cells && 4 * points.len() <= samples) {
+    if points.len() == 1 || (points.len() <= cells && LEAST_REPEATS * points.len() <= samples) {
         return axis_through(points);
     }
     // The mass below each value, counting half of its own.
@@ -55,7 +57,7 @@ fn design_axis(law: &Marginal, cells: usize, samples: usize) -> Result<Axis> {
         below.partition_point(|&below| below < mass).min(points.len() - 1)
     };
     let mut knots: Vec<usize> =
-        [0].into_iter().chain((-REACH..=REACH).map(knot)).chain([points.len() - 1]).collect();
+        [0].into_iter().chain((-SCORE_STEPS..=SCORE_STEPS).map(knot)).chain([points.len() - 1]).collect();
     knots.dedup();
 
     // ∫ ∛density between each pair of knots.

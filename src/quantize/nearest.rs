@@ -8,10 +8,12 @@ use super::{Metric, Quantizer};
 use crate::error::{Error, Result, nonempty};
 use crate::memory;
 
-/// So few points are scanned rather than split.
+/// Up to this many points are quicker to scan than to split.
 const LEAF: usize = 8;
+/// The share of a distance that is allowed for rounding, so that the search skips no tie.
+const ROUNDING: f64 = 1e-12;
 
-/// Each state belongs to the nearest of the given points, and to the first of them in a tie.
+/// The Voronoi cells of given points: each state belongs to the nearest, and to the first of them in a tie.
 ///
 /// States may be of any type. Under [`Manhattan`](super::Manhattan), [`Wasserstein`](super::Wasserstein) or any
 /// other [true metric](Metric::IS_TRUE_METRIC), a lookup searches a vantage-point tree; otherwise it measures
@@ -114,8 +116,7 @@ impl<X: Clone + Debug + Send + Sync, D: Metric<X>> NearestQuantizer<X, D> {
         let (near, far) = tree[1..].split_at((tree.len() - 1) / 2);
         let (first, second) = if distance < radius { (near, far) } else { (far, near) };
         self.search(first, x, best)?;
-        // The allowance for rounding keeps ties from being skipped.
-        if (distance - radius).abs() <= best.0 + 1e-12 * (distance + radius) {
+        if (distance - radius).abs() <= best.0 + ROUNDING * (distance + radius) {
             self.search(second, x, best)?;
         }
         Some(())

@@ -4,6 +4,7 @@ use super::axis::even_cell;
 use super::{Axis, Grid, GridQuantizer, Quantizer};
 use crate::error::{Error, Result};
 use crate::point::{Point, is_finite};
+use crate::shape::flatten;
 
 /// Equal cells on a box, represented by their midpoints. The end cells reach to infinity.
 ///
@@ -71,11 +72,11 @@ impl<X: Point> Quantizer for UniformQuantizer<X> {
         if !is_finite(x) {
             return Err(Error::invalid_state(&{ *x }));
         }
-        Ok((0..X::DIMENSION).fold(0, |bin, axis| {
+        Ok(flatten((0..X::DIMENSION).map(|axis| {
             let [x, low, scale, last] =
                 [x, &self.low, &self.cells_per_unit, &self.last_cell].map(|point| point.coordinates()[axis]);
-            bin * (last as u32 as usize + 1) + even_cell(x - low, scale, last)
-        }))
+            (even_cell(x - low, scale, last), last as u32 as usize + 1)
+        })))
     }
 
     fn representative(&self, bin: usize) -> X {

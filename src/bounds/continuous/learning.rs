@@ -1,6 +1,6 @@
 //! What Bayraktar and Kara say of learning: the limit of coupled Q-learning, and sample complexity.
 
-use super::{DiffusionBounds, decay};
+use super::diffusion_bounds::{DiffusionBounds, decay};
 use crate::bounds::bound::{assume, representable};
 use crate::error::{Result, at_least_one, nonnegative, positive, require};
 
@@ -25,9 +25,9 @@ impl DiffusionBounds {
             feature_scale,
             "in (0, 1]",
         )?;
-        let values = nonnegative("the stage cost's size", stage_cost_size)? / self.forgetting();
+        let values = nonnegative("the stage cost's size", stage_cost_size)? / self.discount_gap();
         let bias = (1.0 - feature_scale) / feature_scale * self.discount() * values;
-        representable((nonnegative("the projection error", projection_error)? + bias) / self.forgetting())
+        representable((nonnegative("the projection error", projection_error)? + bias) / self.discount_gap())
     }
 }
 
@@ -75,11 +75,11 @@ impl SampleComplexity {
     /// # Errors
     /// If a number is out of range, or ψ is so large that the formula has no value.
     pub fn ln_steps_linear(&self, psi: f64) -> Result<f64> {
-        let (forgetting, ratio) = self.validated()?;
-        let scale = ratio / (positive("ψ", psi)? * forgetting);
+        let (discount_gap, ratio) = self.validated()?;
+        let scale = ratio / (positive("ψ", psi)? * discount_gap);
         let confidence = (self.pairs as f64 * scale / self.failure_probability).ln();
         assume(confidence > 0.0, "equation (22)", "a positive inner logarithm", "it", confidence)?;
-        let rounds = 2.0 / forgetting * ratio.ln() * ((1.0 + psi) * self.cover_time).ln_1p();
+        let rounds = 2.0 / discount_gap * ratio.ln() * ((1.0 + psi) * self.cover_time).ln_1p();
         representable(rounds + 2.0 * scale.ln() + confidence.ln())
     }
 
@@ -88,20 +88,20 @@ impl SampleComplexity {
     /// # Errors
     /// If a number is out of range, or the exponent is not in (½, 1).
     pub fn ln_steps_polynomial(&self, exponent: f64) -> Result<f64> {
-        let (forgetting, ratio) = self.validated()?;
+        let (discount_gap, ratio) = self.validated()?;
         require(exponent > 0.5 && exponent < 1.0, "the step size's exponent", exponent, "in (½, 1)")?;
-        let scale = 2.0 * ratio / forgetting;
+        let scale = 2.0 * ratio / discount_gap;
         let confidence = (self.pairs as f64 * scale / self.failure_probability).ln();
         let noise =
             ((1.0 + 3.0 * exponent) * self.cover_time.ln() + 2.0 * scale.ln() + confidence.ln()) / exponent;
-        let start = (2.0 * self.cover_time / forgetting * ratio.ln()).ln() / (1.0 - exponent);
+        let start = (2.0 * self.cover_time / discount_gap * ratio.ln()).ln() / (1.0 - exponent);
         representable(noise.max(start) + (-(noise - start).abs()).exp().ln_1p())
     }
 
     /// 1 − γ, and the size of the values over the accuracy.
     fn validated(&self) -> Result<(f64, f64)> {
         let Self { accuracy, failure_probability: failure, cover_time, .. } = *self;
-        let forgetting =
+        let discount_gap =
             decay(positive("the discount rate", self.rate)? * positive("the time step", self.step)?);
         let size = positive("the size of the values", self.value_size)?;
         require(
@@ -118,6 +118,6 @@ impl SampleComplexity {
             cover_time,
             "at least the number of pairs",
         )?;
-        Ok((forgetting, size / accuracy))
+        Ok((discount_gap, size / accuracy))
     }
 }

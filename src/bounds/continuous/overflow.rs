@@ -1,8 +1,9 @@
 //! B6: diffusions on an unbounded space.
 
-use super::{DiffusionBounds, Resolution, decay, growth};
+use super::Resolution;
+use super::diffusion_bounds::{DiffusionBounds, decay, growth};
 use crate::bounds::Bound;
-use crate::bounds::bound::{Source, assume, representable};
+use crate::bounds::bound::{Citation, assume, representable};
 use crate::error::{Result, finite, nonnegative, positive, require};
 
 /// `𝓛ᵘ|x|ᵐ ≤ −rate·|x|ᵐ + offset` for every action, where 𝓛ᵘ is the diffusion's generator.
@@ -66,7 +67,9 @@ impl DiffusionBounds {
         assume(total > 0.0, "B6", "a drift rate above minus the discount rate", "their sum", total)?;
         let start = nonnegative("the start's distance", start_distance)?.powf(drift.order);
         let step_offset = drift.offset * growth(-drift.rate, self.step);
-        representable((self.forgetting() * start + self.discount() * step_offset) / decay(total * self.step))
+        representable(
+            (self.discount_gap() * start + self.discount() * step_offset) / decay(total * self.step),
+        )
     }
 
     /// B6 in its total-variation form, which is useful when [`Resolution::total_variation`] is small. The
@@ -81,10 +84,10 @@ impl DiffusionBounds {
     ) -> Result<Bound> {
         let resolution = resolution.validated()?.exactly_sampled("B6")?;
         let outside = region.share_outside(self.moment(region.drift, region.start_distance)?)?;
-        let mixed = (self.discount() * resolution.total_variation + outside) / self.forgetting();
+        let mixed = (self.discount() * resolution.total_variation + outside) / self.discount_gap();
         let error = (self.constants.cost.state * resolution.mean_distance + mixed * self.constants.cost_span)
             / self.rate;
-        self.assemble(Source { name: "B6", assumptions: OVERFLOWING }, error, 2.0 * error, &resolution)
+        self.assemble(Citation { name: "B6", assumptions: OVERFLOWING }, error, 2.0 * error, &resolution)
     }
 
     /// B6 in its Wasserstein form, for any σ. The resolution speaks of the bounded bins only.
@@ -98,12 +101,12 @@ impl DiffusionBounds {
         // Redrawing the state from its bin's weights moves it by up to a diameter at every step.
         let (diameter, share) = (region.bin_diameter, decay((self.rate + rate) * self.step / (order - 1.0)));
         let redraws = (-rate * self.step).exp() * diameter * (diameter / share).powf(order - 1.0);
-        let added = self.discount() / self.forgetting() * (offset * growth(-rate, self.step) + redraws);
+        let added = self.discount() / self.discount_gap() * (offset * growth(-rate, self.step) + redraws);
         let (inside, trivial) =
             (self.contraction_error("B6", &resolution)?, self.constants.cost_span / self.rate);
         let error = inside + trivial * region.share_outside(region.start_distance.powf(order) + added)?;
-        let loss = 2.0 * (inside + trivial * region.share_outside(moment + added)?) / self.forgetting();
-        self.assemble(Source { name: "B6", assumptions: OVERFLOWING }, error, loss, &resolution)
+        let loss = 2.0 * (inside + trivial * region.share_outside(moment + added)?) / self.discount_gap();
+        self.assemble(Citation { name: "B6", assumptions: OVERFLOWING }, error, loss, &resolution)
     }
 }
 

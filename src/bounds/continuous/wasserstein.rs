@@ -1,9 +1,11 @@
 //! B3: the bound for any MDP whose kernel is Lipschitz in the Wasserstein distance.
 
-use crate::bounds::bound::{Source, assume};
+use crate::bounds::bound::{Citation, assume};
 use crate::bounds::{Bound, ErrorParts};
 use crate::error::{Result, nonnegative, require};
 use crate::objective::Objective;
+
+pub(super) const BOUNDED: &str = "a process that never leaves the bounded bins";
 
 /// The Lipschitz constants of a function of the state and the action.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -103,19 +105,19 @@ pub fn wasserstein_bound(
     cost.validate()?;
     kernel.validate()?;
     let resolution = resolution.validated()?;
-    let forgetting = 1.0 - discount;
-    let margin = forgetting + discount * (1.0 - kernel.state);
+    let discount_gap = 1.0 - discount;
+    let margin = discount_gap + discount * (1.0 - kernel.state);
     let requirement = "the discount times the kernel's Lipschitz constant to be below 1";
     assume(margin > 0.0, "B3", requirement, "that product", discount * kernel.state)?;
     let slope = cost.state / margin;
-    let state = slope * (resolution.mean_distance + discount * resolution.kernel_error) / forgetting;
-    let action = (cost.action + discount * slope * kernel.action) * resolution.action_radius / forgetting;
+    let state = slope * (resolution.mean_distance + discount * resolution.kernel_error) / discount_gap;
+    let action = (cost.action + discount * slope * kernel.action) * resolution.action_radius / discount_gap;
     let solver = resolution.table_error;
-    let state_loss = 2.0 * state * (1.0 + discount * resolution.total_variation / forgetting);
+    let state_loss = 2.0 * state * (1.0 + discount * resolution.total_variation / discount_gap);
     let bound = Bound {
-        source: Source { name: "B3", assumptions: super::BOUNDED },
+        source: Citation { name: "B3", assumptions: BOUNDED },
         value: ErrorParts { time: 0.0, state, action, solver },
-        loss: ErrorParts { time: 0.0, state: state_loss, action, solver: 2.0 * solver / forgetting },
+        loss: ErrorParts { time: 0.0, state: state_loss, action, solver: 2.0 * solver / discount_gap },
         trivial: None,
         value_in_range: false,
         proved: true,

@@ -1,8 +1,9 @@
 //! Quantizers that come with a bound.
 
-use super::layout::Layout;
-use super::{BoundedQuantizer, ErrorBounds, Exposure, MdpBound};
-use crate::bounds::bound::{Source, assume};
+use super::ErrorBounds;
+use super::bin_layout::{BinLayout, BoundedQuantizer};
+use super::lemma::{MdpBound, StepError};
+use crate::bounds::bound::{Citation, assume};
 use crate::error::{Error, Result, at_least_one, positive};
 use crate::objective::Objective;
 use crate::point::Point;
@@ -29,7 +30,7 @@ pub enum Construction {
 #[derive(Clone, Debug, PartialEq)]
 pub struct BoundedDesign<X> {
     bound: MdpBound,
-    layout: Layout,
+    layout: BinLayout,
     cells_per_axis: usize,
     centre: X,
 }
@@ -66,8 +67,8 @@ impl<X: Point> BoundedDesign<X> {
     /// The half-width of the cube, unless the cells are [graded](Construction::Graded).
     pub fn radius(&self) -> Option<f64> {
         match self.layout {
-            Layout::Cube { radius } => Some(radius),
-            Layout::Graded { .. } => None,
+            BinLayout::Cube { radius } => Some(radius),
+            BinLayout::Graded { .. } => None,
         }
     }
 }
@@ -145,7 +146,7 @@ impl ErrorBounds {
         let cube = |radius: f64, at_centre: bool| {
             let outside = (moment / radius).powf(order);
             let (loss, tail) = if at_centre { (fineness + outside, 0.0) } else { (fineness, outside) };
-            (Layout::Cube { radius }, Exposure::Linear { loss: loss * radius, tail })
+            (BinLayout::Cube { radius }, StepError::Linear { loss: loss * radius, tail })
         };
         let planned_only = |name| {
             if self.learned {
@@ -154,7 +155,7 @@ impl ErrorBounds {
             }
             assume(order > 1.0, name, "a drift of order above 1", "the order", order).map(|()| name)
         };
-        let (name, (layout, exposure)) = match construction {
+        let (name, (layout, step_error)) = match construction {
             Construction::Radius(radius) => {
                 let at_centre = !self.learned && order >= 1.0 && slope * radius < span;
                 ("S0", cube(positive("the radius", radius)?, at_centre))
@@ -172,12 +173,12 @@ impl ErrorBounds {
                 per_axis -= per_axis % 2;
                 let growth = (order * (order - 1.0).recip().ln_1p()).exp();
                 let loss = 2.0 * dimension * growth * moment / per_axis as f64;
-                let layout = Layout::Graded { scale: (order - 1.0) * moment, order };
-                (name, (layout, Exposure::Linear { loss, tail: 0.0 }))
+                let layout = BinLayout::Graded { scale: (order - 1.0) * moment, order };
+                (name, (layout, StepError::Linear { loss, tail: 0.0 }))
             }
         };
-        let source = Source { name, assumptions: if self.learned { LEARNED } else { MIDPOINTS } };
-        self.assemble(source, layout, per_axis, exposure, false)
+        let source = Citation { name, assumptions: if self.learned { LEARNED } else { MIDPOINTS } };
+        self.assemble(source, layout, per_axis, step_error, false)
     }
 
     fn printed_design<X: Point>(&self, start: &X, cells: usize) -> Result<BoundedDesign<X>> {
@@ -185,12 +186,12 @@ impl ErrorBounds {
         let per_axis = whole_root(at_least_one("the number of cells", cells)?, X::DIMENSION);
         let dimension = X::DIMENSION as f64;
         let radius = moment * (per_axis as f64).powf(dimension / order);
-        let layout = Layout::Cube { radius };
+        let layout = BinLayout::Cube { radius };
         if self.learned {
-            let source = Source { name: "Theorem 3.3, repaired", assumptions: LEARNED };
+            let source = Citation { name: "Theorem 3.3, repaired", assumptions: LEARNED };
             let loss = 2.0 * dimension * radius / per_axis as f64;
-            let exposure = Exposure::Linear { loss, tail: (per_axis as f64).powf(-dimension) };
-            return self.assemble(source, layout, per_axis, exposure, false);
+            let step_error = StepError::Linear { loss, tail: (per_axis as f64).powf(-dimension) };
+            return self.assemble(source, layout, per_axis, step_error, false);
         }
         let name = match (self.objective, X::DIMENSION) {
             (Objective::Average, _) => "Theorem 2.11",
@@ -200,24 +201,24 @@ impl ErrorBounds {
         let scalar = X::DIMENSION == 1 || self.objective != Objective::Average;
         assume(scalar, name, "a scalar state", "the dimension", dimension)?;
         assume(order > dimension, name, "a drift of order above the dimension", "the order", order)?;
-        let exposure =
-            Exposure::Linear { loss: (2.0 * dimension + 1.0) * radius / per_axis as f64, tail: 0.0 };
-        self.assemble(Source { name, assumptions: AT_CENTRE }, layout, per_axis, exposure, true)
+        let step_error =
+            StepError::Linear { loss: (2.0 * dimension + 1.0) * radius / per_axis as f64, tail: 0.0 };
+        self.assemble(Citation { name, assumptions: AT_CENTRE }, layout, per_axis, step_error, true)
     }
 
     fn assemble<X: Point>(
         &self,
-        source: Source,
-        layout: Layout,
+        source: Citation,
+        layout: BinLayout,
         cells_per_axis: usize,
-        exposure: Exposure,
+        step_error: StepError,
         printed: bool,
     ) -> Result<BoundedDesign<X>> {
         let extent = layout.extent(cells_per_axis);
         let requirement = "cells of positive, finite extent (choose Construction::Radius otherwise)";
         assume(extent > 0.0 && extent.is_finite(), source.name, requirement, "the extent", extent)?;
         let centre = self.facts.centre(X::DIMENSION)?;
-        let bound = self.lemma.bound(source, exposure, printed)?;
+        let bound = self.lemma.bound(source, step_error, printed)?;
         Ok(BoundedDesign { bound, layout, cells_per_axis, centre: X::from_fn(|axis| centre[axis]) })
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Deref;
 
-use crate::bounds::bound::Source;
+use crate::bounds::bound::Citation;
 use crate::bounds::{Bound, ErrorParts};
 use crate::error::{Result, nonnegative};
 
@@ -23,7 +23,7 @@ pub(super) struct Lemma {
 
 /// A bound on the average of `min(K·L, D)` over time, as a function of the slope K and the span D.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Exposure {
+pub(super) enum StepError {
     /// `K·loss + D·tail`.
     Linear { loss: f64, tail: f64 },
     /// Its value at the a-priori K and D. It grows no faster than the larger of their ratios.
@@ -32,13 +32,13 @@ pub(super) enum Exposure {
 
 impl Lemma {
     /// The modulus by which one step shrinks a span, subtracted from 1.
-    fn forgetting(&self) -> f64 {
+    fn contraction_gap(&self) -> f64 {
         (1.0 - self.discount) + self.discount * self.mass
     }
 
     /// D: the most that the finite model's values can differ.
     pub fn span(&self) -> f64 {
-        self.cost_span / self.forgetting()
+        self.cost_span / self.contraction_gap()
     }
 
     /// K: the Lipschitz constant of the action values.
@@ -50,13 +50,13 @@ impl Lemma {
         self.cost_lipschitz + self.discount * self.kernel_lipschitz * value_span / 2.0
     }
 
-    pub fn bound(&self, source: Source, exposure: Exposure, printed: bool) -> Result<MdpBound> {
+    pub fn bound(&self, source: Citation, step_error: StepError, printed: bool) -> Result<MdpBound> {
         let steps = if self.discount < 1.0 { self.horizon } else { self.mass.recip() };
         let value_span = if printed { 2.0 * self.cost_size * steps } else { self.span() };
         let state = self.horizon
-            * match exposure {
-                Exposure::Linear { loss, tail } => self.slope_for(value_span) * loss + self.span() * tail,
-                Exposure::Joint(error) => error,
+            * match step_error {
+                StepError::Linear { loss, tail } => self.slope_for(value_span) * loss + self.span() * tail,
+                StepError::Joint(error) => error,
             };
         let bound = Bound {
             source,
@@ -66,7 +66,7 @@ impl Lemma {
             value_in_range: true,
             proved: true,
         };
-        Ok(MdpBound { bound: bound.checked()?, lemma: *self, exposure, value_span: self.span() })
+        Ok(MdpBound { bound: bound.checked()?, lemma: *self, step_error, value_span: self.span() })
     }
 }
 
@@ -75,7 +75,7 @@ impl Lemma {
 pub struct MdpBound {
     pub(super) bound: Bound,
     lemma: Lemma,
-    exposure: Exposure,
+    step_error: StepError,
     value_span: f64,
 }
 
@@ -93,9 +93,9 @@ impl MdpBound {
         let lemma = self.lemma;
         let slope = lemma.slope_for(nonnegative("the span of the values", value_span)?);
         let span = lemma.cost_span + lemma.discount * (1.0 - lemma.mass) * value_span;
-        let error = match self.exposure {
-            Exposure::Linear { loss, tail } => slope * loss + span * tail,
-            Exposure::Joint(error) => (error * (slope / lemma.slope()).max(span / lemma.span())).min(span),
+        let error = match self.step_error {
+            StepError::Linear { loss, tail } => slope * loss + span * tail,
+            StepError::Joint(error) => (error * (slope / lemma.slope()).max(span / lemma.span())).min(span),
         };
         let (state, solver) = (lemma.horizon * error, lemma.horizon * nonnegative("the residual", residual)?);
         self.bound.value = ErrorParts { state, solver, ..self.bound.value };

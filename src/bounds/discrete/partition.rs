@@ -1,12 +1,16 @@
 //! S4: a bound for bins that the user chose.
 
-use super::{ErrorBounds, Exposure, MdpBound, RESULT};
-use crate::bounds::bound::Source;
+use super::error_bounds::{ErrorBounds, RESULT};
+use super::lemma::{MdpBound, StepError};
+use crate::bounds::bound::Citation;
 use crate::error::{Error, Result, nonnegative, require};
 use crate::memory;
 use crate::point::Point;
 use crate::quantize::Quantizer;
 use crate::regularity::{distance_to_outside, plain_grid};
+
+/// Keeps the slopes of the hull finite. Lowering a weight only loosens the bound.
+const GREATEST_WEIGHT: f64 = 1e150;
 
 impl ErrorBounds {
     /// The bound for any partition, and any weights that lie in their bins, learned ones too.
@@ -27,7 +31,8 @@ impl ErrorBounds {
         let point = |(diameter, distance): (f64, f64)| {
             require(diameter >= 0.0, "a bin's diameter", diameter, "at least 0")?;
             let distance = nonnegative("a bin's distance from the centre", distance)?;
-            let weight = if distance > 0.0 { (distance / moment).powf(order).min(1e150) } else { 0.0 };
+            let weight =
+                if distance > 0.0 { (distance / moment).powf(order).min(GREATEST_WEIGHT) } else { 0.0 };
             Ok([weight, (self.lemma.slope() * diameter).min(self.lemma.span())])
         };
         let mut points = bins.into_iter().map(point).collect::<Result<Vec<_>>>()?;
@@ -52,8 +57,8 @@ impl ErrorBounds {
             }
         };
         let source =
-            Source { name: "S4", assumptions: "these bins, with weights that lie in the bounded ones" };
-        self.lemma.bound(source, Exposure::Joint(error), false)
+            Citation { name: "S4", assumptions: "these bins, with weights that lie in the bounded ones" };
+        self.lemma.bound(source, StepError::Joint(error), false)
     }
 
     /// [`for_partition`](Self::for_partition) for the cells of a product grid, with its overflow bin if it has
@@ -82,7 +87,11 @@ impl ErrorBounds {
                 });
             sides.fold((0.0, 0.0), |sum, side| (sum.0 + side.0, sum.1 + side.1))
         };
-        memory::check("the list of bins", &[quantizer.bin_count(), 32], memory::DEFAULT_LIMIT)?;
+        memory::check(
+            "the list of bins",
+            &[quantizer.bin_count(), 2 * size_of::<[f64; 2]>()],
+            memory::DEFAULT_LIMIT,
+        )?;
         self.for_partition(start, (0..quantizer.bin_count()).map(extent))
     }
 }

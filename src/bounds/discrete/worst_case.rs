@@ -1,7 +1,8 @@
 //! The supremum of the loss over policies, as the value of an auxiliary MDP.
 
-use super::{ErrorBounds, Exposure, MdpBound, RESULT, distance};
-use crate::bounds::bound::{Source, assume};
+use super::error_bounds::{ErrorBounds, RESULT, distance};
+use super::lemma::{MdpBound, StepError};
+use crate::bounds::bound::{Citation, assume};
 use crate::error::{Error, Result};
 use crate::memory;
 use crate::model::law::Form;
@@ -10,6 +11,9 @@ use crate::plan::Planner;
 use crate::point::{Point, between};
 use crate::quantize::{Axis, GridQuantizer, OverflowQuantizer, Quantizer, Weighting};
 use crate::regularity::{distance_to_outside, plain_grid};
+
+/// No plan takes less, so a grid that fails this check is refused before its axes are made.
+const LEAST_BYTES_PER_STATE: usize = 64;
 
 /// The bound for given bins and weights, with the worst policy found by planning.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,7 +59,7 @@ impl ErrorBounds {
         let counts: Vec<usize> =
             grid.axes().iter().map(|axis| axis.cell_count().saturating_mul(parts)).collect();
         let states = memory::indexable("the auxiliary grid", counts)?;
-        memory::check("the auxiliary grid", &[states, 64], memory::DEFAULT_LIMIT)?;
+        memory::check("the auxiliary grid", &[states, LEAST_BYTES_PER_STATE], memory::DEFAULT_LIMIT)?;
         let fine = grid.axes().iter().map(|axis| subdivide(axis, parts)).collect::<Result<Vec<_>>>()?;
         let half_width =
             |axis: &Axis| axis.edges().windows(2).map(|pair| 0.5 * (pair[1] - pair[0])).fold(0.0, f64::max);
@@ -86,8 +90,8 @@ impl ErrorBounds {
         let worst = (-plan.table()?.value(start)? / self.lemma.horizon).max(0.0);
 
         let bound = |loss: f64, proved: bool| {
-            let source = Source { name: "the auxiliary MDP", assumptions: "these bins and weights" };
-            let mut bound = self.lemma.bound(source, Exposure::Joint(slope * loss), false)?;
+            let source = Citation { name: "the auxiliary MDP", assumptions: "these bins and weights" };
+            let mut bound = self.lemma.bound(source, StepError::Joint(slope * loss), false)?;
             bound.bound.proved = proved;
             Ok(bound)
         };

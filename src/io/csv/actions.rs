@@ -6,19 +6,21 @@ use std::ops::Range;
 use super::cell::{Cell, flag, folded, quoted};
 use super::number::Printed;
 use super::records::Fault;
-use super::sheet::Row;
+use super::sheet::CsvRow;
 
 /// The most text that is remembered, so that a log whose every spelling is new still takes constant memory.
 const REMEMBERED_BYTES: usize = 1 << 20;
+/// The share of the largest action by which a few operations, as in `linspace`, can have moved any of them.
+const ROUNDING: f64 = 16.0 * f64::EPSILON;
 
 pub(super) enum Actions {
     ByIndex { first: usize, count: usize },
-    ByValue(Values),
+    ByValue(ActionMatcher),
 }
 
 impl Actions {
     #[inline]
-    pub fn index(&mut self, row: &Row<'_>, columns: Range<usize>) -> Result<usize, Fault> {
+    pub fn index(&mut self, row: &CsvRow<'_>, columns: Range<usize>) -> Result<usize, Fault> {
         match *self {
             Self::ByValue(ref mut values) => values.index(row, columns),
             Self::ByIndex { first, count } => {
@@ -43,7 +45,7 @@ enum Fit {
     Rounded,
 }
 
-pub(super) struct Values {
+pub(super) struct ActionMatcher {
     actions: Vec<Vec<Cell>>,
     /// By column, the largest size of a number.
     scales: Vec<f64>,
@@ -51,7 +53,7 @@ pub(super) struct Values {
     remembered_bytes: usize,
 }
 
-impl Values {
+impl ActionMatcher {
     /// Each action has one cell for each of `columns` columns.
     pub fn new(actions: Vec<Vec<Cell>>, columns: usize) -> Self {
         let size = |cell: &Cell| match cell {
@@ -73,7 +75,7 @@ impl Values {
     }
 
     #[inline]
-    fn index(&mut self, row: &Row<'_>, columns: Range<usize>) -> Result<usize, Fault> {
+    fn index(&mut self, row: &CsvRow<'_>, columns: Range<usize>) -> Result<usize, Fault> {
         let text = row.cells(columns.clone());
         if let Some(&index) = self.remembered.get(text) {
             return Ok(index);
@@ -87,7 +89,7 @@ impl Values {
     }
 
     /// The one action that fits best.
-    fn search(&self, row: &Row<'_>, columns: Range<usize>) -> Result<usize, Fault> {
+    fn search(&self, row: &CsvRow<'_>, columns: Range<usize>) -> Result<usize, Fault> {
         let mut fits = vec![Some(Fit::Exact); self.actions.len()];
         for (part, column) in columns.clone().enumerate() {
             let (text, number) = (row.cell(column), row.notation.printed(row.cell(column)));
@@ -135,7 +137,7 @@ impl Values {
 
 fn fit_of_number(number: &Printed, action: f64, scale: f64) -> Option<Fit> {
     let miss = (number.value - action).abs();
-    let noise = 16.0 * f64::EPSILON * scale;
+    let noise = ROUNDING * scale;
     // A number that was held in single precision also has the noise of that.
     let is_single = (f64::from(number.value as f32) - number.value).abs() <= number.rounding;
     let single_noise = if is_single { f64::from(f32::EPSILON) * number.value.abs() } else { 0.0 };

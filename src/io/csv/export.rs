@@ -182,7 +182,7 @@ impl CsvWriter {
         path: &Path,
         leading: &[&str],
         last: Option<&str>,
-        fill: impl FnOnce(&mut Rows<'_>) -> Result<()>,
+        fill: impl FnOnce(&mut RowWriter<'_>) -> Result<()>,
     ) -> Result<()> {
         let given = self.state.iter().chain(&self.action).map(String::as_str);
         let names: Vec<&str> = leading.iter().copied().chain(given).chain(last).collect();
@@ -190,8 +190,12 @@ impl CsvWriter {
             return Err(invalid(path, format!("two columns would be named {:?}; rename yours", names[at])));
         }
         disk::replace(path, |file| {
-            let mut rows =
-                Rows { names: self, path, has_last: last.is_some(), out: csv::Writer::from_writer(file) };
+            let mut rows = RowWriter {
+                names: self,
+                path,
+                has_last: last.is_some(),
+                out: csv::Writer::from_writer(file),
+            };
             rows.write(names.iter().map(|name| Cell::Text(name.to_string()).written()))?;
             fill(&mut rows)?;
             rows.out.flush().map_err(failed(path))
@@ -204,14 +208,14 @@ fn representative<Q: Quantizer>(quantizer: &Q, bin: usize) -> Option<Q::State> {
     (quantizer.overflow_bin() != Some(bin)).then(|| quantizer.representative(bin))
 }
 
-struct Rows<'a> {
+struct RowWriter<'a> {
     names: &'a CsvWriter,
     path: &'a Path,
     has_last: bool,
     out: csv::Writer<&'a File>,
 }
 
-impl Rows<'_> {
+impl RowWriter<'_> {
     fn push(
         &mut self,
         leading: &[usize],

@@ -5,14 +5,16 @@ use std::cmp::Reverse;
 use csv::StringRecord;
 
 use super::cell::{folded, quoted};
-use super::records::{Fault, Source, trimmed};
+use super::records::{CsvFile, Fault, trimmed};
 use crate::error::Result;
 use crate::io::disk::invalid;
 
 /// The later wins a tie. So a lone column is not parted by commas, which there can be decimal marks.
 const SEPARATORS: [u8; 4] = *b",|;\t";
-/// The header must begin within this many bytes.
+/// The header must begin within this many bytes, so that a misspelt name does not cost a search of the whole file.
 const LONGEST_TITLE: u64 = 1 << 16;
+/// An error lists at most this many names of columns, to stay readable.
+const SHOWN_NAMES: usize = 30;
 
 pub(super) struct Header {
     pub separator: u8,
@@ -25,7 +27,7 @@ pub(super) struct Header {
 }
 
 /// A row that may be the header.
-struct Candidate {
+struct HeaderCandidate {
     separator: u8,
     names: Vec<String>,
     /// For each wanted name, the positions that bear it.
@@ -34,7 +36,7 @@ struct Candidate {
     end: u64,
 }
 
-impl Candidate {
+impl HeaderCandidate {
     fn missing(&self) -> usize {
         self.matches.iter().filter(|positions| positions.is_empty()).count()
     }
@@ -47,11 +49,11 @@ impl Candidate {
 
 impl Header {
     /// The first row in which all the `wanted` names appear.
-    pub fn find(source: &Source<'_>, wanted: &[&str]) -> Result<Self> {
-        let (mut best, mut fault) = (None::<Candidate>, None);
+    pub fn find(source: &CsvFile<'_>, wanted: &[&str]) -> Result<Self> {
+        let (mut best, mut fault) = (None::<HeaderCandidate>, None);
         for separator in SEPARATORS {
             let mut records = source.records(0, separator)?;
-            let is_open = |best: &Candidate, start| best.missing() > 0 || start <= best.start;
+            let is_open = |best: &HeaderCandidate, start| best.missing() > 0 || start <= best.start;
             while let start @ ..LONGEST_TITLE = records.offset()
                 && best.as_ref().is_none_or(|best| is_open(best, start))
             {
@@ -64,7 +66,7 @@ impl Header {
                     }
                 };
                 let matches = wanted.iter().map(|name| positions(&names, name)).collect();
-                let row = Candidate { separator, names, matches, start, end: records.offset() };
+                let row = HeaderCandidate { separator, names, matches, start, end: records.offset() };
                 if best.as_ref().is_none_or(|best| row.rank() <= best.rank()) {
                     best = Some(row);
                 }
@@ -81,7 +83,7 @@ impl Header {
     }
 
     fn of(
-        Candidate { separator, names, matches, start, end }: Candidate,
+        HeaderCandidate { separator, names, matches, start, end }: HeaderCandidate,
         wanted: &[&str],
     ) -> Result<Self, Fault> {
         let columns: Vec<usize> = matches.iter().map(|positions| positions[0]).collect();
@@ -125,10 +127,10 @@ fn positions(names: &[String], wanted: &str) -> Vec<usize> {
     if exact.is_empty() { those(&|name| folded(name) == wanted) } else { exact }
 }
 
-fn no_header(nearest: &Candidate, wanted: &[&str]) -> Fault {
+fn no_header(nearest: &HeaderCandidate, wanted: &[&str]) -> Fault {
     let missing = wanted.iter().zip(&nearest.matches).filter(|(_, positions)| positions.is_empty());
     let missing: Vec<String> = missing.map(|(name, _)| quoted(name)).collect();
-    let found: Vec<String> = nearest.names.iter().take(30).map(|name| quoted(name)).collect();
+    let found: Vec<String> = nearest.names.iter().take(SHOWN_NAMES).map(|name| quoted(name)).collect();
     let (missing, found) = (missing.join(", "), found.join(", "));
     Fault::in_row(
         nearest.start,

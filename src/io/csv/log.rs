@@ -3,9 +3,9 @@
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use super::actions::{Actions, Values};
+use super::actions::{ActionMatcher, Actions};
 use super::sheet::Sheet;
-use super::transitions::Columns;
+use super::transitions::{BlankNext, Columns, LogSummary};
 use super::{DecimalMark, ToCells};
 use crate::error::{Error, Result, nonempty, same_length};
 use crate::io::disk::invalid;
@@ -53,27 +53,6 @@ pub struct CsvLog {
 enum Next {
     Columns(Vec<String>),
     Row,
-}
-
-/// Why a step has no next state.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum BlankNext {
-    /// The process ended, and nothing more is paid.
-    Ended,
-    /// Only the recording ended. The step is left out, since where it led is unknown.
-    CutShort,
-}
-
-/// What a learner was given from a log.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct LogSummary {
-    /// The transitions learned.
-    pub transitions: u64,
-    /// How many of those ended the process.
-    pub endings: u64,
-    /// The steps left out, because the recording stopped before their next state.
-    pub unfinished: u64,
 }
 
 impl CsvLog {
@@ -185,7 +164,7 @@ impl CsvLog {
         let columns = self.action_columns()?.len();
         let actions: Vec<_> = learner.actions().iter().map(ToCells::to_cells).collect();
         actions.iter().try_for_each(|cells| same_length("action columns", cells.len(), columns))?;
-        self.teach(learner, Actions::ByValue(Values::new(actions, columns)))
+        self.teach(learner, Actions::ByValue(ActionMatcher::new(actions, columns)))
     }
 
     /// As [`feed`](Self::feed), for a column of indices into the learner's actions. They count from `first`, which

@@ -12,5 +12,6 @@ mod transitions;
 
 pub use cell::{Cell, ToCells};
 pub use export::CsvWriter;
-pub use log::{BlankNext, CsvLog, LogSummary};
+pub use log::CsvLog;
 pub use number::DecimalMark;
+pub use transitions::{BlankNext, LogSummary};

@@ -9,20 +9,20 @@ use csv::{ErrorKind, Reader, ReaderBuilder, StringRecord};
 use crate::error::{Error, Result};
 use crate::io::disk::{self, failed};
 
-/// The most bytes in one row.
+/// The most bytes in one row, so that an open quotation mark does not read the whole file into memory.
 const LONGEST_ROW: u64 = 1 << 20;
 const BUFFER: usize = 1 << 16;
 /// Follows the file. Any row ends at the first of these, unless a quotation mark was left open.
 const TAIL: &[u8] = b"\n\n";
 
 /// An open file. Rows that are appended to it later are not seen, so every pass reads the same.
-pub(super) struct Source<'a> {
+pub(super) struct CsvFile<'a> {
     pub path: &'a Path,
     file: File,
     length: u64,
 }
 
-impl<'a> Source<'a> {
+impl<'a> CsvFile<'a> {
     pub fn open(path: &'a Path) -> Result<Self> {
         let (file, length) = disk::open(path)?;
         Ok(Self { path, file, length })
@@ -77,7 +77,7 @@ impl Fault {
 }
 
 pub(super) struct Records<'a> {
-    source: &'a Source<'a>,
+    source: &'a CsvFile<'a>,
     start: u64,
     reader: Reader<Take<Chain<Take<&'a File>, &'static [u8]>>>,
     record: StringRecord,

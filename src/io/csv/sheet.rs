@@ -6,15 +6,15 @@ use std::path::Path;
 use super::cell::is_total;
 use super::header::Header;
 use super::number::{DecimalMark, Notation};
-use super::records::{Fault, Records, Source, trimmed};
+use super::records::{CsvFile, Fault, Records, trimmed};
 use crate::error::Result;
 use crate::point::Point;
 
-/// The bytes of the file in a batch.
+/// The bytes of the file in a batch, which repay a task and still fit in the cache.
 const BATCH: u64 = 1 << 19;
 
 pub(super) struct Sheet<'a> {
-    pub source: Source<'a>,
+    pub source: CsvFile<'a>,
     header: Header,
     notation: Notation,
 }
@@ -23,7 +23,7 @@ impl<'a> Sheet<'a> {
     /// Finds the named columns. Unless the decimal mark is `stated`, it is that of the first number which shows
     /// one, among the first `numeric` of them.
     pub fn open(path: &'a Path, names: &[&str], numeric: usize, stated: Option<DecimalMark>) -> Result<Self> {
-        let source = Source::open(path)?;
+        let source = CsvFile::open(path)?;
         let header = Header::find(&source, names)?;
         let mut sheet = Self { source, header, notation: Notation { mark: stated, trusts_groups: true } };
         if stated.is_none() {
@@ -42,16 +42,21 @@ impl<'a> Sheet<'a> {
     }
 
     /// Shows `take` each row that is not blank. Meanwhile another thread cuts the next rows into cells.
-    pub fn visit(&self, mut take: impl FnMut(&Row<'_>) -> Result<ControlFlow<()>, Fault>) -> Result<()> {
+    pub fn visit(&self, mut take: impl FnMut(&CsvRow<'_>) -> Result<ControlFlow<()>, Fault>) -> Result<()> {
         let records = self.source.records(self.header.end, self.header.separator)?;
-        let mut cutter =
-            Cutter { records, header: &self.header, follows_header: false, totals: 0, holds_total: false };
+        let mut splitter = RowSplitter {
+            records,
+            header: &self.header,
+            follows_header: false,
+            totals: 0,
+            holds_total: false,
+        };
         let (mut ready, mut filling) = (Batch::default(), Batch::default());
-        cutter.fill(&mut ready);
+        splitter.fill(&mut ready);
         loop {
             let flow = rayon::in_place_scope(|scope| {
                 if !ready.is_last {
-                    scope.spawn(|_| cutter.fill(&mut filling));
+                    scope.spawn(|_| splitter.fill(&mut filling));
                 }
                 ready.show(self, &mut take)
             });
@@ -64,7 +69,7 @@ impl<'a> Sheet<'a> {
 }
 
 /// Picks out the rows that hold data, and their chosen cells.
-struct Cutter<'a> {
+struct RowSplitter<'a> {
     records: Records<'a>,
     header: &'a Header,
     follows_header: bool,
@@ -73,7 +78,7 @@ struct Cutter<'a> {
     holds_total: bool,
 }
 
-impl Cutter<'_> {
+impl RowSplitter<'_> {
     fn fill(&mut self, batch: &mut Batch) {
         batch.text.clear();
         batch.starts.splice(.., [0]);
@@ -140,12 +145,13 @@ impl Batch {
     fn show(
         &mut self,
         sheet: &Sheet<'_>,
-        take: &mut impl FnMut(&Row<'_>) -> Result<ControlFlow<()>, Fault>,
+        take: &mut impl FnMut(&CsvRow<'_>) -> Result<ControlFlow<()>, Fault>,
     ) -> Result<ControlFlow<()>, Fault> {
         let (Sheet { header, notation, .. }, text) = (sheet, &self.text);
         for (index, &(offset, follows_header)) in self.rows.iter().enumerate() {
             let starts = &self.starts[index * header.columns.len()..];
-            if take(&Row { header, notation: *notation, text, starts, offset, follows_header })?.is_break() {
+            if take(&CsvRow { header, notation: *notation, text, starts, offset, follows_header })?.is_break()
+            {
                 return Ok(ControlFlow::Break(()));
             }
         }
@@ -154,7 +160,7 @@ impl Batch {
 }
 
 /// One row. Its columns are numbered in the order in which they were asked for.
-pub(super) struct Row<'a> {
+pub(super) struct CsvRow<'a> {
     header: &'a Header,
     pub notation: Notation,
     text: &'a str,
@@ -164,7 +170,7 @@ pub(super) struct Row<'a> {
     pub follows_header: bool,
 }
 
-impl Row<'_> {
+impl CsvRow<'_> {
     #[inline]
     pub fn cell(&self, column: usize) -> &str {
         &self.text[self.starts[column]..self.starts[column + 1] - 1]

@@ -5,11 +5,31 @@ use std::ops::{ControlFlow, Range};
 use super::actions::Actions;
 use super::cell::{flag, is_missing};
 use super::records::Fault;
-use super::sheet::{Row, Sheet};
-use super::{BlankNext, LogSummary};
+use super::sheet::{CsvRow, Sheet};
 use crate::error::Result;
 use crate::learn::Transition;
 use crate::point::Point;
+
+/// Why a step has no next state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BlankNext {
+    /// The process ended, and nothing more is paid.
+    Ended,
+    /// Only the recording ended. The step is left out, since where it led is unknown.
+    CutShort,
+}
+
+/// What a learner was given from a log.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LogSummary {
+    /// The transitions learned.
+    pub transitions: u64,
+    /// How many of those ended the process.
+    pub endings: u64,
+    /// The steps left out, because the recording stopped before their next state.
+    pub unfinished: u64,
+}
 
 /// Where each part of a transition is among the chosen columns. The state comes first.
 pub(super) struct Columns {
@@ -53,7 +73,7 @@ impl Columns {
 }
 
 impl<X: Point, F: FnMut(&Transition<X>) -> Result<()>> Pass<'_, X, F> {
-    fn read(&mut self, row: &Row<'_>) -> Result<(), Fault> {
+    fn read(&mut self, row: &CsvRow<'_>) -> Result<(), Fault> {
         let columns = self.columns;
         let is_set = |column: Option<usize>| {
             column
@@ -95,7 +115,7 @@ impl<X: Point, F: FnMut(&Transition<X>) -> Result<()>> Pass<'_, X, F> {
     }
 
     /// Completes the waiting step, unless this row begins another episode.
-    fn arrive(&mut self, row: &Row<'_>, next: Option<X>) -> Result<(), Fault> {
+    fn arrive(&mut self, row: &CsvRow<'_>, next: Option<X>) -> Result<(), Fault> {
         // A spreadsheet may name an episode on its first row alone.
         let episode = self.columns.episode.map_or("", |column| row.cell(column));
         if row.follows_header || !episode.is_empty() && episode != self.episode {

@@ -1,4 +1,4 @@
-//! The globally ℓ₁-optimal levels on a line.
+//! Exact k-medians on a line: the levels with the least mean distance.
 //!
 //! Charging a price for each level turns the problem into facility location, which two lower envelopes of
 //! straight lines solve in linear time. The least distortion is convex in the number of levels, so some price
@@ -152,7 +152,10 @@ impl Envelope {
 /// Lloyd's iteration on the law itself, which removes the error of having fitted a fine sample of it. It is
 /// slow to converge for many levels, but there the fit is already close.
 pub(super) fn polish(law: &ScalarLaw, levels: &mut [f64]) {
+    /// The quantiles that all rounds together may compute, since each can take a search.
     const QUANTILES: usize = 20_000;
+    /// A move by this share of the span is within the error of a quantile.
+    const SETTLED: f64 = 1e-12;
     for _ in 0..QUANTILES / levels.len() {
         let inner = levels.windows(2).map(|pair| pair[0].midpoint(pair[1]));
         let edges: Vec<f64> = [f64::NEG_INFINITY].into_iter().chain(inner).chain([f64::INFINITY]).collect();
@@ -166,7 +169,7 @@ pub(super) fn polish(law: &ScalarLaw, levels: &mut [f64]) {
                 largest_move = largest_move.max((median - std::mem::replace(level, median)).abs());
             }
         }
-        if largest_move <= 1e-12 * span {
+        if largest_move <= SETTLED * span {
             break;
         }
     }

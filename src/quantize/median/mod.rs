@@ -17,7 +17,7 @@ use crate::scalar_law::ScalarLaw;
 
 /// Bins fitted to samples so that the mean ℓ₁ distance to their representatives, the medians, is small.
 ///
-/// That distance is what the error bounds of Biçer, Kara and Yüksel charge for.
+/// This is the k-medians problem. That distance is what the error bounds of Biçer, Kara and Yüksel charge for.
 ///
 /// - **In one dimension** the fit is globally optimal, and is a [grid](Quantizer::grid) whose box is the range
 ///   of the samples.
@@ -99,9 +99,12 @@ impl MedianQuantizer<f64> {
     /// # Errors
     /// If there are no bins or too many, or the law's quantiles leave the range of `f64`.
     pub fn fit_law(law: impl Into<ScalarLaw>, bins: usize) -> Result<Self> {
+        /// The law is first fitted as this many weighted points, which places each edge within 1% of a bin.
         const POINTS_PER_BIN: usize = 256;
+        /// So many points cost next to nothing, and resolve a law with several modes.
+        const LEAST_POINTS: usize = 1 << 13;
         let law = law.into();
-        let size = if law.is_finite() { 0 } else { bins.saturating_mul(POINTS_PER_BIN).max(1 << 13) };
+        let size = if law.is_finite() { 0 } else { bins.saturating_mul(POINTS_PER_BIN).max(LEAST_POINTS) };
         memory::check("the fit of a law", &[size, 16 * size_of::<f64>()], memory::DEFAULT_LIMIT)?;
         let rule = law.rule(size);
         let sampled = Marginal::of(&weighted_samples(&rule.points, Some(&rule.weights))?, 0)?;

@@ -1,10 +1,6 @@
-//! Arrays of one to three dimensions, with the last axis varying fastest.
+//! The vertices of a cell, and interpolation between them.
 
 use crate::shape::FixedShape;
-use crate::vector::lesser;
-
-/// The most axes that a certificate covers.
-pub(super) const MAX_AXES: usize = 3;
 
 /// The vertices of a cell.
 #[inline(always)]
@@ -26,17 +22,4 @@ pub(super) fn interpolate<const D: usize>(
         (0..D).map(share).product::<f64>() * values[shape.flat(vertex)]
     };
     corners(cell).map(term).sum()
-}
-
-/// `f64::max` without its care for NaN, which costs several instructions.
-#[inline(always)]
-pub(super) fn larger(a: f64, b: f64) -> f64 {
-    if a > b { a } else { b }
-}
-
-/// The least and the greatest of some numbers.
-#[inline(always)]
-pub(super) fn extremes(values: impl IntoIterator<Item = f64>) -> [f64; 2] {
-    let widen = |[low, high]: [f64; 2], value| [lesser(low, value), larger(high, value)];
-    values.into_iter().fold([f64::INFINITY, f64::NEG_INFINITY], widen)
 }

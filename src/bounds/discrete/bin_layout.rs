@@ -6,12 +6,12 @@ use crate::point::Point;
 use crate::quantize::{Axis, Grid, GridQuantizer, Quantizer};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Layout {
+pub(super) enum BinLayout {
     Cube { radius: f64 },
     Graded { scale: f64, order: f64 },
 }
 
-impl Layout {
+impl BinLayout {
     /// How far the grid's box reaches from the centre.
     pub fn extent(&self, cells: usize) -> f64 {
         match *self {

@@ -2,12 +2,13 @@
 
 use std::array::from_fn;
 
-use super::index::{MAX_AXES, corners};
+use super::model::MAX_AXES;
+use super::multilinear::corners;
 use crate::shape::{FixedShape, Shape};
 
 /// The layout of a table followed by ever coarser copies, in which each entry stands for a block of 2ᴰ.
 #[derive(Clone, Debug)]
-pub(super) struct Pyramid<const D: usize> {
+pub(super) struct RangeMax<const D: usize> {
     /// Where each level starts, and its shape.
     levels: Vec<(usize, FixedShape<D>)>,
 }
@@ -20,8 +21,8 @@ pub(super) struct Window {
     extent: [u8; MAX_AXES],
 }
 
-impl<const D: usize> Pyramid<D> {
-    /// The most entries that a window has along one axis.
+impl<const D: usize> RangeMax<D> {
+    /// The most entries that a window has along one axis, so that reading one takes at most about 200.
     const WIDEST: usize = [64, 10, 6][D - 1];
 
     pub fn new(mut shape: FixedShape<D>) -> Self {
@@ -50,7 +51,7 @@ impl<const D: usize> Pyramid<D> {
     }
 
     /// Appends the coarser levels to a table, up to the one that `coarsest` reads.
-    pub fn raise<T: Copy>(&self, table: &mut Vec<T>, coarsest: usize, merge: impl Fn(T, T) -> T) {
+    pub fn add_levels<T: Copy>(&self, table: &mut Vec<T>, coarsest: usize, merge: impl Fn(T, T) -> T) {
         for pair in self.levels.windows(2).take(coarsest) {
             let [(start, fine), (_, coarse)] = [pair[0], pair[1]];
             for block in coarse.positions() {

@@ -1,17 +1,13 @@
 //! Everything that one proof is about.
 
-use std::array::from_fn;
-
-use super::index::{corners, extremes};
 use super::model::Model;
 use crate::error::{Error, Result};
 use crate::quantize::Axis;
 use crate::regularity::Constants;
-use crate::shape::{FixedShape, Shape};
 
 /// What the numerical core is given, in any dimension.
 #[derive(Clone, Copy)]
-pub(super) struct Setting<'a> {
+pub(super) struct ProofInput<'a> {
     pub model: &'a dyn Model,
     pub facts: &'a Constants,
     /// Whether a closure gives ranges of values.
@@ -25,7 +21,7 @@ pub(super) struct Setting<'a> {
     pub memory_limit: u64,
 }
 
-impl Setting<'_> {
+impl ProofInput<'_> {
     #[cold]
     pub fn contradiction(
         &self,
@@ -62,53 +58,4 @@ pub(super) const STATED_ROUNDING: f64 = 1e-7;
 #[inline(always)]
 pub(super) fn exceeds(a: f64, b: f64, scale: f64) -> bool {
     a - b > ROUNDING * (a.abs() + b.abs() + scale)
-}
-
-/// The candidate V̂: multilinear on the cells of the box, and constant along each ray that leaves it.
-#[derive(Clone, Debug)]
-pub(super) struct Candidate<const D: usize> {
-    pub edges: [Vec<f64>; D],
-    /// The values at the vertices, shifted so that the least is 0.
-    pub values: Vec<f64>,
-    pub span: f64,
-}
-
-impl<const D: usize> Candidate<D> {
-    pub fn new(axes: &[Axis], mut values: Vec<f64>) -> Self {
-        let [least, greatest] = extremes(values.iter().copied());
-        values.iter_mut().for_each(|value| *value -= least);
-        Self { edges: from_fn(|axis| axes[axis].edges()), values, span: greatest - least }
-    }
-
-    #[inline(always)]
-    pub fn vertex_shape(&self) -> FixedShape<D> {
-        Shape::fixed(from_fn(|axis| self.edges[axis].len()))
-    }
-
-    #[inline(always)]
-    pub fn cell_shape(&self) -> FixedShape<D> {
-        Shape::fixed(from_fn(|axis| self.edges[axis].len() - 1))
-    }
-
-    pub fn cell_count(&self) -> usize {
-        self.cell_shape().len()
-    }
-
-    /// The least and the greatest value on the face of a cell, or the whole cell, whose vertices are those of
-    /// `cell` moved by `select`.
-    pub fn range(&self, cell: [usize; D], select: impl Fn([usize; D]) -> [usize; D]) -> [f64; 2] {
-        extremes(corners(cell).map(|vertex| self.values[self.vertex_shape().flat(select(vertex))]))
-    }
-
-    /// The largest size of the derivative along one axis.
-    pub fn steepest(&self, axis: usize) -> f64 {
-        let (shape, edges) = (self.vertex_shape(), &self.edges[axis]);
-        let stride = shape.strides()[axis];
-        let slopes =
-            shape.positions().enumerate().filter(|(_, vertex)| vertex[axis] > 0).map(|(flat, vertex)| {
-                (self.values[flat] - self.values[flat - stride]).abs()
-                    / (edges[vertex[axis]] - edges[vertex[axis] - 1])
-            });
-        extremes(slopes)[1]
-    }
 }
