@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use crate::error::{Error, Result, nonempty};
 use crate::model::law::{Form, Moments};
-use crate::model::{Law, Mdp, NoiseForm};
+use crate::model::{Law, Mdp, NoiseForm, coupled_axes, declared_law};
 use crate::objective::Objective;
 use crate::point::{Point, is_finite};
 use crate::random::Stream;
@@ -62,7 +62,7 @@ pub(super) struct GaussianModel<'a, M: Mdp> {
 impl<'a, X: Point, M: Mdp<State = X>> GaussianModel<'a, M> {
     /// Refuses whatever the proof does not cover. `probe` is any state in the box.
     pub fn new(mdp: &'a M, closures: &'a Closures<'a, X, M::Action>, probe: X) -> Result<Self> {
-        let Law { form, walls, .. } = mdp.law().ok_or(uncovered("a kernel that only samples"))?;
+        let Law { form, walls, .. } = declared_law(mdp).ok_or(uncovered("a kernel that only samples"))?;
         let Form::Additive { moments, noise, .. } = form else {
             return Err(uncovered("noise that is not additive"));
         };
@@ -93,8 +93,7 @@ impl<'a, X: Point, M: Mdp<State = X>> GaussianModel<'a, M> {
             return Err(Error::not_finite("standard deviation", deviations, &probe, &first[0]));
         }
         refuse(deviations.contains(&0.0), "an axis with no noise")?;
-        let correlated = (0..size).any(|entry| entry % (X::DIMENSION + 1) != 0 && covariance[entry] != 0.0);
-        refuse(correlated, "correlated noise")?;
+        refuse(coupled_axes(covariance, X::DIMENSION).next().is_some(), "correlated noise")?;
         Ok(Self { mdp, closures, moments, expected, deviations })
     }
 }

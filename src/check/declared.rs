@@ -2,12 +2,19 @@
 
 use std::fmt::Debug;
 
-use crate::error::nonempty;
+use crate::error::{Error, Result, nonempty};
 use crate::model::law::Form;
 use crate::model::outcomes::checked_sum;
 use crate::model::walls::{Wall, confine, crossing_chance};
-use crate::model::{NoiseForm, square_root};
-use crate::{Error, Law, Outcome, Result, ScalarLaw, Stream};
+use crate::model::{Law, NoiseForm, Outcome, square_root};
+use crate::random::Stream;
+use crate::scalar_law::ScalarLaw;
+
+pub(super) const NO_LAW: Error = Error::Unsupported {
+    method: "the check of a kernel",
+    case: "one that declares no law",
+    remedy: "there is nothing for its samples to disagree with",
+};
 
 /// `count` independent draws from `law` at a state and an action.
 pub(super) fn draw<X: Clone + Debug, U: Debug>(
@@ -60,10 +67,10 @@ pub(super) fn draw<X: Clone + Debug, U: Debug>(
             list(x, u, &mut states, &mut numbers);
             checked_sum(numbers.iter().copied(), x, u)?;
             let index = ScalarLaw::finite(numbers.iter().enumerate().map(|(index, &p)| (index as f64, p)))?;
-            let one =
-                |_| Outcome { next: states[index.sample(rng) as usize].clone(), cost: 0.0, exit_cost: None };
+            let one = |_| Outcome::free(states[index.sample(rng) as usize].clone());
             Ok((0..count).map(one).collect())
         }
+        Form::Sampled => Err(NO_LAW),
     }
 }
 

@@ -6,9 +6,10 @@ use rayon::prelude::*;
 
 use super::declared;
 use super::two_samples::largest_difference;
-use crate::error::nonempty;
-use crate::point::is_finite;
-use crate::{Error, Kernel, Outcome, Point, Result, Stream};
+use crate::error::{Error, Result, nonempty};
+use crate::model::{Kernel, Outcome, declared_law};
+use crate::point::{Point, is_finite};
+use crate::random::Stream;
 
 const DRAWS: usize = 1 << 17;
 /// The most that the chance of a false alarm may be, over a whole call.
@@ -84,11 +85,7 @@ pub fn check_kernel_by<K: Kernel, P: Point>(
 ) -> Result<()> {
     let pairs: Vec<_> = pairs.into_iter().collect();
     nonempty("pairs of a state and an action to check", &pairs)?;
-    let law = kernel.law().ok_or(Error::Unsupported {
-        method: "the check of a kernel",
-        case: "one that declares no law",
-        remedy: "there is nothing for its samples to disagree with",
-    })?;
+    let law = declared_law(kernel).ok_or(declared::NO_LAW)?;
     let mut sizes = vec![0.0; P::DIMENSION];
     for (x, _) in &pairs {
         let point = Some(coordinates(x)).filter(is_finite).ok_or_else(|| Error::invalid_state(x))?;
@@ -108,8 +105,8 @@ pub fn check_kernel_by<K: Kernel, P: Point>(
             let samples = [advanced[column].clone(), declared[column].clone()];
             site.compare(name, ROUNDING * Spread::of(&samples).size, samples)?;
         }
-        // Unless `advance` was overridden, `sample` makes the very same draws.
-        let sample = |_| Ok(Outcome { next: kernel.sample(x, u, &mut second)?, cost: 0.0, exit_cost: None });
+        // Unless `advance` was overridden or reads the law, `sample` makes the very same draws.
+        let sample = |_| kernel.sample(x, u, &mut second).map(Outcome::free);
         let sampled = read((0..DRAWS).map(sample).collect::<Result<_>>()?)?;
         if sampled[..P::DIMENSION] == advanced[..P::DIMENSION] {
             return Ok(());

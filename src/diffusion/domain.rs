@@ -1,11 +1,11 @@
 //! The box that a diffusion lives in.
 
-use std::fmt;
 use std::sync::Arc;
 
-use crate::error::require;
+use crate::error::{Result, require};
 use crate::model::walls::{Wall, confine, crossing_chance};
-use crate::{Point, Result, Stream};
+use crate::point::Point;
+use crate::random::Stream;
 
 type WallCost<'a, X> = Arc<dyn Fn(&X) -> f64 + Send + Sync + 'a>;
 
@@ -109,11 +109,5 @@ impl<X: Point> Domain<'_, X> {
             }
         }
         None
-    }
-}
-
-impl<X> fmt::Debug for Domain<'_, X> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.walls.fmt(formatter)
     }
 }

@@ -1,13 +1,17 @@
 //! The Euler–Maruyama scheme as a [`Kernel`].
 
+use std::fmt;
 use std::sync::Arc;
 
 use super::domain::Domain;
-use super::{Sde, Volatility};
-use crate::error::{at_least_one, finite, positive, same_length};
+use super::sde::{Sde, Volatility};
+use crate::error::{Error, Result, at_least_one, finite, positive, same_length};
+use crate::memory;
+use crate::model::law::{Form, Sampler, Scheme};
 use crate::model::walls::Wall;
-use crate::point::is_finite;
-use crate::{Error, Kernel, Law, Outcome, Point, Result, Stream, memory};
+use crate::model::{Kernel, Law, Outcome};
+use crate::point::{Point, is_finite};
+use crate::random::Stream;
 
 /// A state this large has blown up: its square is about to overflow.
 const BLOWN_UP: f64 = 1e150;
@@ -34,7 +38,7 @@ pub(super) type Normals<S> = <<S as Sde>::Volatility as Volatility<<S as Sde>::S
 /// assert!(path.len() == 101 && path.iter().all(|&x| x >= 0.0));
 /// # Ok::<(), quantized_mdp::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct EulerMaruyama<'a, S: Sde> {
     sde: S,
     pub(super) step: f64,
@@ -227,6 +231,7 @@ impl<X: Point, S: Sde<State = X>> Kernel for EulerMaruyama<'_, S> {
         Ok(self.advance(x, u, rng)?.next)
     }
 
+    #[inline]
     fn law(&self) -> Option<Law<'_, X, S::Action>> {
         let moments = |x: &X, u: &S::Action, covariance: &mut [f64]| {
             let x = self.confine(x);
@@ -237,7 +242,9 @@ impl<X: Point, S: Sde<State = X>> Kernel for EulerMaruyama<'_, S> {
             mean
         };
         let wall_cost = self.domain.exit_cost.as_deref().map(|cost| cost as _);
-        (self.substeps == 1).then(|| Law { walls: &self.domain.walls, wall_cost, ..Law::gaussian(moments) })
+        let sampler = wall_cost.is_some().then_some(self as &dyn Sampler<X, S::Action>);
+        let law = if self.substeps == 1 { Law::gaussian(moments) } else { Law::of(Form::Sampled) };
+        Some(Law { walls: &self.domain.walls, wall_cost, sampler, scheme: Some(self), ..law })
     }
 
     fn time_step(&self) -> Option<f64> {
@@ -267,5 +274,40 @@ impl<X: Point, S: Sde<State = X>> Kernel for EulerMaruyama<'_, S> {
         visit: &mut dyn FnMut(&X),
     ) -> Result<Outcome<X>> {
         self.outcome(x, u, rng, visit)
+    }
+}
+
+impl<X: Point, S: Sde<State = X>> Scheme<X, S::Action> for EulerMaruyama<'_, S> {
+    fn step(&self) -> f64 {
+        self.step
+    }
+
+    fn parts(&self) -> usize {
+        self.substeps
+    }
+
+    fn cost_if_absorbed(&self, x: &X) -> Option<f64> {
+        self.absorption_cost(x)
+    }
+
+    fn draw_visiting(
+        &self,
+        x: &X,
+        u: &S::Action,
+        rng: &mut Stream,
+        visit: &mut dyn FnMut(&X),
+    ) -> Result<Outcome<X>> {
+        self.outcome(x, u, rng, visit)
+    }
+}
+
+impl<S: Sde> fmt::Debug for EulerMaruyama<'_, S> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("EulerMaruyama")
+            .field("step", &self.step)
+            .field("substeps", &self.substeps)
+            .field("walls", &self.domain.walls)
+            .finish_non_exhaustive()
     }
 }

@@ -1,13 +1,11 @@
 //! Controlled diffusions, and the MDPs that sample them.
 
-mod action_grid;
 mod continuous_time;
 mod domain;
 mod euler;
 mod paths;
 mod sde;
 
-pub use action_grid::ActionGrid;
 pub use continuous_time::ContinuousObjective;
 pub use euler::EulerMaruyama;
 pub use sde::{Diffusion, PerAxis, Sde, Volatility};

@@ -1,11 +1,11 @@
 //! Controlled stochastic differential equations.
 
-use std::fmt::Debug;
+use std::fmt::{self, Debug};
 use std::marker::PhantomData;
 
 use nalgebra::SMatrix;
 
-use crate::Point;
+use crate::point::Point;
 
 /// The Itô equation `dX = b(X, u) dt + σ(X, u) dB`. [`Diffusion`] makes one from closures.
 ///
@@ -107,7 +107,7 @@ impl<X: Point, const AXES: usize, const MOTIONS: usize> Volatility<X> for SMatri
 /// assert_eq!(x, -y);
 /// # Ok::<(), quantized_mdp::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Diffusion<X, U, B, S, V = PerAxis<X>> {
     drift: B,
     diffusion: S,
@@ -154,5 +154,11 @@ where
     #[inline(always)]
     fn diffusion(&self, x: &X, u: &U) -> V {
         (self.diffusion)(*x, u.clone()).into()
+    }
+}
+
+impl<X, U, B, S, V> Debug for Diffusion<X, U, B, S, V> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Diffusion").finish_non_exhaustive()
     }
 }

@@ -7,7 +7,7 @@ use rand::Rng;
 use super::dice::{Dice, feasible_action};
 use super::{Learner, Transition};
 use crate::error::{Error, Result, in_range};
-use crate::model::Mdp;
+use crate::model::{Mdp, has_ended};
 use crate::random::Stream;
 
 /// How many terminal states in a row a start distribution may give before it is taken to give no others.
@@ -144,7 +144,7 @@ impl<M: Mdp> Exploration<'_, M> {
     fn draw_start(&self, rng: &mut Stream) -> Result<M::State> {
         for _ in 0..if self.start_law.is_some() { START_DRAWS } else { 1 } {
             let start = self.start_law.as_ref().map_or_else(|| self.start.clone(), |law| law(rng));
-            if !is_terminal(self.mdp, &start) {
+            if !has_ended(self.mdp, &start) {
                 return Ok(start);
             }
         }
@@ -227,10 +227,6 @@ fn checked_action<M: Mdp>(mdp: &M, x: &M::State, action: usize) -> Result<usize>
         return Ok(action);
     }
     Err(Error::InfeasibleAction { state: format!("{x:?}"), action: format!("{u:?}") })
-}
-
-pub(super) fn is_terminal<M: Mdp>(mdp: &M, x: &M::State) -> bool {
-    mdp.absorption_cost(x).is_some() || mdp.exit_cost().is_some_and(|exit_cost| exit_cost(x).is_some())
 }
 
 #[cfg(feature = "serde")]

@@ -5,10 +5,9 @@
 
 use rand::Rng;
 
-use super::chain::is_terminal;
 use super::dice::{feasible_action, index_below};
 use crate::error::{Error, Result};
-use crate::model::{Mdp, required_time_step};
+use crate::model::{Mdp, has_ended, required_time_step};
 use crate::objective::Objective;
 use crate::point::Point;
 use crate::quantize::{Axis, Grid, Quantizer, UniformQuantizer};
@@ -170,7 +169,7 @@ fn probe_cell<M: Mdp>(
     let axes = grid.axes();
     let point: Vec<f64> = axes.iter().zip(cells).map(|(axis, &cell)| axis.representative(cell)).collect();
     let x = (grid.coordinates.read)(&point);
-    if is_terminal(mdp, &x) {
+    if has_ended(mdp, &x) {
         return None;
     }
     let u = &mdp.actions()[feasible_action(mdp, x.clone(), rng.next_u64()).ok()?];

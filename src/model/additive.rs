@@ -1,15 +1,19 @@
 //! Kernels that add noise to a centre.
 
-use std::fmt::Debug;
+use std::fmt::{self, Debug};
 use std::marker::PhantomData;
 
 use nalgebra::SMatrix;
 use rand::distr::Distribution;
 use statrs::distribution::ContinuousCDF;
 
-use super::{Kernel, Law, Noise};
-use crate::point::is_finite;
-use crate::{Error, Point, Result, ScalarLaw, Stream};
+use super::kernel::{Kernel, free_moves};
+use super::law::{Law, Outcome};
+use super::noise::Noise;
+use crate::error::{Error, Result};
+use crate::point::{Point, is_finite};
+use crate::random::Stream;
+use crate::scalar_law::ScalarLaw;
 
 /// The kernel `x′ = f(x, u) + w`, where the noise `w` is drawn afresh at each step.
 ///
@@ -22,7 +26,7 @@ use crate::{Error, Point, Result, ScalarLaw, Stream};
 /// assert_eq!(kernel.sample(&[1.0, 2.0], &0.0, &mut Stream::new(1))?[0], 3.0);
 /// # Ok::<(), quantized_mdp::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct AdditiveNoise<X, U, F> {
     centre: F,
     noise: Noise<X>,
@@ -70,13 +74,22 @@ impl<X: Point, U: Clone + Debug + Send + Sync, F: Fn(X, U) -> X + Sync> Kernel f
         checked(self.noise.add_to((self.centre)(*x, u.clone()), rng), x, u)
     }
 
+    free_moves!();
+
+    #[inline]
     fn law(&self) -> Option<Law<'_, X, U>> {
         Some(Law::additive(|x: &X, u: &U| (self.centre)(*x, u.clone()), &self.noise))
     }
 }
 
+impl<X, U, F> Debug for AdditiveNoise<X, U, F> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("AdditiveNoise").field("noise", &self.noise.form).finish_non_exhaustive()
+    }
+}
+
 /// The kernel `x′ = f(x, u) + σ(x, u)·w` with standard normal `w`, made by [`AdditiveNoise::varying`].
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct VaryingNoise<X, U, F, S> {
     centre: F,
     deviations: S,
@@ -101,6 +114,9 @@ where
         checked(next, x, u)
     }
 
+    free_moves!();
+
+    #[inline]
     fn law(&self) -> Option<Law<'_, X, U>> {
         Some(Law::gaussian(|x: &X, u: &U, covariance| {
             for (axis, deviation) in (self.deviations)(*x, u.clone()).coordinates().iter().enumerate() {
@@ -108,6 +124,12 @@ where
             }
             (self.centre)(*x, u.clone())
         }))
+    }
+}
+
+impl<X, U, F, S> Debug for VaryingNoise<X, U, F, S> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("VaryingNoise").finish_non_exhaustive()
     }
 }
 

@@ -1,15 +1,19 @@
 //! The [`Kernel`] trait.
 
 use std::fmt::Debug;
+use std::sync::Arc;
 
-use super::Law;
-use crate::error::positive;
-use crate::{Error, Result, Stream};
+use super::law::{Form, Law, Outcome, Sampler};
+use crate::error::{Error, Result, positive};
+use crate::random::Stream;
 
 /// A controlled Markov transition: the law of the next state, given a state and an action.
 ///
 /// Only [`sample`](Self::sample) is required. A kernel that also declares its [`Law`] is planned without
 /// sampling error, and much faster.
+///
+/// To wrap a ready-made kernel, forward `sample` and [`law`](Self::law). The other methods then read from the law
+/// what the shock costs, where the process ends, and how long a step takes.
 ///
 /// # Example: a random walk on the integers
 /// ```
@@ -41,35 +45,39 @@ pub trait Kernel: Sync {
     /// If the next state cannot be computed, or is not finite.
     fn sample(&self, x: &Self::State, u: &Self::Action, rng: &mut Stream) -> Result<Self::State>;
 
-    /// The law that [`sample`](Self::sample) draws from, if it can be told.
+    /// The law that [`sample`](Self::sample) draws from, if it can be told. The default
+    /// [`advance`](Self::advance) asks for it at each step, so it should borrow its data and compute nothing.
     fn law(&self) -> Option<Law<'_, Self::State, Self::Action>> {
         None
     }
 
     /// The time that one step takes, for a sampled diffusion.
     fn time_step(&self) -> Option<f64> {
-        None
+        Some(self.law()?.scheme?.step())
     }
 
-    /// Draws the next state together with what the move itself costs. Override this only for a kernel whose
-    /// shock has a cost, or that can end the process.
+    /// Draws the next state together with what the move itself costs. Override this only for a kernel of your own
+    /// whose shock has a cost, or that can end the process.
     ///
     /// # Errors
     /// As for [`sample`](Self::sample).
     #[inline(always)]
     fn advance(&self, x: &Self::State, u: &Self::Action, rng: &mut Stream) -> Result<Outcome<Self::State>> {
-        Ok(Outcome { next: self.sample(x, u, rng)?, cost: 0.0, exit_cost: None })
+        match self.law().and_then(|law| law.sampler) {
+            Some(sampler) => sampler.draw(x, u, rng),
+            None => self.sample(x, u, rng).map(Outcome::free),
+        }
     }
 
     /// The exit cost, if `x` is a state where this kernel has already ended the process, as on an absorbing
     /// wall.
-    fn absorption_cost(&self, _x: &Self::State) -> Option<f64> {
-        None
+    fn absorption_cost(&self, x: &Self::State) -> Option<f64> {
+        self.law()?.scheme?.cost_if_absorbed(x)
     }
 
     /// The number of equal parts in which a step is simulated.
     fn substep_count(&self) -> usize {
-        1
+        self.law().and_then(|law| law.scheme).map_or(1, |scheme| scheme.parts())
     }
 
     /// Draws as [`advance`](Self::advance) does, and shows `visit` the state at the start of each substep.
@@ -83,9 +91,23 @@ pub trait Kernel: Sync {
         rng: &mut Stream,
         visit: &mut dyn FnMut(&Self::State),
     ) -> Result<Outcome<Self::State>> {
+        if let Some(scheme) = self.law().and_then(|law| law.scheme).filter(|scheme| scheme.parts() > 1) {
+            return scheme.draw_visiting(x, u, rng, visit);
+        }
         visit(x);
         self.advance(x, u, rng)
     }
+}
+
+impl<K: Kernel> Sampler<K::State, K::Action> for K {
+    fn draw(&self, x: &K::State, u: &K::Action, rng: &mut Stream) -> Result<Outcome<K::State>> {
+        self.advance(x, u, rng)
+    }
+}
+
+/// The law of `kernel`, if it can be integrated without sampling. Its form is never [`Form::Sampled`].
+pub(crate) fn declared_law<K: Kernel>(kernel: &K) -> Option<Law<'_, K::State, K::Action>> {
+    kernel.law().filter(|law| !matches!(law.form, Form::Sampled))
 }
 
 /// The time step of `kernel`, which `method` cannot do without.
@@ -98,55 +120,77 @@ pub(crate) fn required_time_step(kernel: &impl Kernel, method: &'static str) -> 
     positive("the time step", step)
 }
 
-/// One draw from a [`Kernel`], with the costs that only the kernel can know.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Outcome<X> {
-    /// The next state.
-    pub next: X,
-    /// A cost of the shock, paid with the stage cost.
-    pub cost: f64,
-    /// If the process ended, what that costs. It is paid one stage later, so it is discounted once.
-    pub exit_cost: Option<f64>,
+/// The items of a [`Kernel`] that is the kernel `$inner`, of the type `K`, in all respects.
+macro_rules! forward_kernel {
+    ($this:ident => $inner:expr) => {
+        type State = K::State;
+        type Action = K::Action;
+
+        #[inline(always)]
+        fn sample(&$this, x: &K::State, u: &K::Action, rng: &mut Stream) -> Result<K::State> {
+            $inner.sample(x, u, rng)
+        }
+
+        #[inline]
+        fn law(&$this) -> Option<Law<'_, K::State, K::Action>> {
+            $inner.law()
+        }
+
+        fn time_step(&$this) -> Option<f64> {
+            $inner.time_step()
+        }
+
+        #[inline(always)]
+        fn advance(&$this, x: &K::State, u: &K::Action, rng: &mut Stream) -> Result<Outcome<K::State>> {
+            $inner.advance(x, u, rng)
+        }
+
+        fn absorption_cost(&$this, x: &K::State) -> Option<f64> {
+            $inner.absorption_cost(x)
+        }
+
+        fn substep_count(&$this) -> usize {
+            $inner.substep_count()
+        }
+
+        #[inline(always)]
+        fn advance_visiting(
+            &$this,
+            x: &K::State,
+            u: &K::Action,
+            rng: &mut Stream,
+            visit: &mut dyn FnMut(&K::State),
+        ) -> Result<Outcome<K::State>> {
+            $inner.advance_visiting(x, u, rng, visit)
+        }
+    };
 }
+pub(super) use forward_kernel;
+
+/// The methods of a [`Kernel`] whose moves cost nothing and never end the process. They spare it the defaults'
+/// call of `law`.
+macro_rules! free_moves {
+    () => {
+        #[inline(always)]
+        fn advance(&self, x: &X, u: &U, rng: &mut Stream) -> Result<Outcome<X>> {
+            self.sample(x, u, rng).map(Outcome::free)
+        }
+
+        fn absorption_cost(&self, _: &X) -> Option<f64> {
+            None
+        }
+    };
+}
+pub(super) use free_moves;
 
 impl<K: Kernel + ?Sized> Kernel for &K {
-    type State = K::State;
-    type Action = K::Action;
+    forward_kernel!(self => (**self));
+}
 
-    #[inline(always)]
-    fn sample(&self, x: &K::State, u: &K::Action, rng: &mut Stream) -> Result<K::State> {
-        (**self).sample(x, u, rng)
-    }
+impl<K: Kernel + ?Sized> Kernel for Box<K> {
+    forward_kernel!(self => (**self));
+}
 
-    fn law(&self) -> Option<Law<'_, K::State, K::Action>> {
-        (**self).law()
-    }
-
-    fn time_step(&self) -> Option<f64> {
-        (**self).time_step()
-    }
-
-    #[inline(always)]
-    fn advance(&self, x: &K::State, u: &K::Action, rng: &mut Stream) -> Result<Outcome<K::State>> {
-        (**self).advance(x, u, rng)
-    }
-
-    fn absorption_cost(&self, x: &K::State) -> Option<f64> {
-        (**self).absorption_cost(x)
-    }
-
-    fn substep_count(&self) -> usize {
-        (**self).substep_count()
-    }
-
-    #[inline(always)]
-    fn advance_visiting(
-        &self,
-        x: &K::State,
-        u: &K::Action,
-        rng: &mut Stream,
-        visit: &mut dyn FnMut(&K::State),
-    ) -> Result<Outcome<K::State>> {
-        (**self).advance_visiting(x, u, rng, visit)
-    }
+impl<K: Kernel + Send + ?Sized> Kernel for Arc<K> {
+    forward_kernel!(self => (**self));
 }

@@ -2,12 +2,17 @@
 
 use std::fmt;
 
+use super::noise::{Noise, NoiseForm};
 use super::walls::Wall;
-use super::{Noise, NoiseForm};
-use crate::point::Coordinates;
-use crate::{Point, ScalarLaw};
+use crate::error::Result;
+use crate::point::{Coordinates, Point};
+use crate::random::Stream;
+use crate::scalar_law::ScalarLaw;
 
 /// The law of a kernel's next state, in a form that can be integrated without sampling.
+///
+/// The law of a ready-made kernel also carries the cost of its shock, its walls and its time step. That of a
+/// diffusion with several substeps carries these too, but can only be sampled.
 ///
 /// # Example: declaring the law of your own kernel
 /// ```
@@ -37,6 +42,49 @@ pub struct Law<'a, X, U> {
     pub(crate) walls: &'a [[Wall; 2]],
     /// The cost of ending at a point of an absorbing wall.
     pub(crate) wall_cost: Option<&'a (dyn Fn(&X) -> f64 + Sync)>,
+    /// Present if a move has a cost or can end the process, which `Kernel::sample` cannot report.
+    pub(crate) sampler: Option<&'a dyn Sampler<X, U>>,
+    /// Present for a diffusion.
+    pub(crate) scheme: Option<&'a dyn Scheme<X, U>>,
+}
+
+/// One draw from a [`Kernel`](super::Kernel), with the costs that only the kernel can know.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outcome<X> {
+    /// The next state.
+    pub next: X,
+    /// A cost of the shock, paid with the stage cost.
+    pub cost: f64,
+    /// If the process ended, what that costs. It is paid one stage later, so it is discounted once.
+    pub exit_cost: Option<f64>,
+}
+
+impl<X> Outcome<X> {
+    /// A move to `next` that costs nothing, and after which the process goes on.
+    #[inline(always)]
+    pub(crate) fn free(next: X) -> Self {
+        Self { next, cost: 0.0, exit_cost: None }
+    }
+}
+
+/// Draws whole outcomes of a ready-made kernel, for a kernel that wraps it.
+pub(crate) trait Sampler<X, U>: Sync {
+    fn draw(&self, x: &X, u: &U, rng: &mut Stream) -> Result<Outcome<X>>;
+}
+
+/// The discretisation in time behind the law of a diffusion.
+pub(crate) trait Scheme<X, U>: Sync {
+    /// The time for which an action is held.
+    fn step(&self) -> f64;
+
+    /// The number of substeps.
+    fn parts(&self) -> usize;
+
+    /// The exit cost, if `x` lies on an absorbing wall or beyond it.
+    fn cost_if_absorbed(&self, x: &X) -> Option<f64>;
+
+    /// Draws a step, and shows `visit` the state at the start of each substep.
+    fn draw_visiting(&self, x: &X, u: &U, rng: &mut Stream, visit: &mut dyn FnMut(&X)) -> Result<Outcome<X>>;
 }
 
 /// Given a state, all actions and which of them are wanted, writes each wanted action's centre into the first
@@ -61,20 +109,26 @@ pub(crate) enum Form<'a, X, U> {
         response: Response<'a, X, U>,
     },
     Outcomes(Listing<'a, X, U>),
+    /// Known only through `Kernel::advance`, as a diffusion with several substeps is.
+    Sampled,
 }
 
+// The constructors are inlined, so that the default `Kernel::advance` compiles to a plain `sample`.
 impl<'a, X: Point, U> Law<'a, X, U> {
     /// `x′ = centre(x, u) + noise`.
+    #[inline(always)]
     pub fn additive(centre: impl Fn(&X, &U) -> X + Sync + 'a, noise: &'a Noise<X>) -> Self {
         Self::with_moments(move |x, u, _| centre(x, u), Some(&noise.form))
     }
 
     /// A Gaussian law that varies. `moments(x, u, covariance)` returns the mean, and writes the covariance
     /// by rows into a slice of zeros.
+    #[inline(always)]
     pub fn gaussian(moments: impl Fn(&X, &U, &mut [f64]) -> X + Sync + 'a) -> Self {
         Self::with_moments(moments, None)
     }
 
+    #[inline(always)]
     fn with_moments(one: impl Fn(&X, &U, &mut [f64]) -> X + Sync + 'a, noise: Option<&'a NoiseForm>) -> Self {
         let size = if noise.is_some() { 0 } else { X::DIMENSION * X::DIMENSION };
         let all =
@@ -96,6 +150,7 @@ impl<'a, X: Point, U> Law<'a, X, U> {
 
 impl<'a, X, U> Law<'a, X, U> {
     /// `x′ = next(x, u, w)`, where `w` holds one independent draw from each of `laws`.
+    #[inline(always)]
     pub fn shocks(laws: &'a [ScalarLaw], next: impl Fn(&X, &U, &[f64]) -> X + Sync + 'a) -> Self {
         let response = move |x: &X, u: &U, shocks: &[f64], states: &mut Vec<X>, _: &mut Vec<f64>| {
             states.extend(shocks.chunks_exact(laws.len().max(1)).map(|shock| next(x, u, shock)));
@@ -104,6 +159,7 @@ impl<'a, X, U> Law<'a, X, U> {
     }
 
     /// Finitely many next states, which `list(x, u)` gives as `(state, probability)`.
+    #[inline(always)]
     pub fn outcomes<I: IntoIterator<Item = (X, f64)>>(list: impl Fn(&X, &U) -> I + Sync + 'a) -> Self {
         Self::of(Form::Outcomes(Box::new(move |x, u, states, probabilities| {
             for (state, probability) in list(x, u) {
@@ -113,8 +169,9 @@ impl<'a, X, U> Law<'a, X, U> {
         })))
     }
 
+    #[inline(always)]
     pub(crate) fn of(form: Form<'a, X, U>) -> Self {
-        Self { form, walls: &[], wall_cost: None }
+        Self { form, walls: &[], wall_cost: None, sampler: None, scheme: None }
     }
 }
 
@@ -125,6 +182,7 @@ impl<X, U> fmt::Debug for Law<'_, X, U> {
             Form::Additive { .. } => "Law::gaussian",
             Form::Shocks { .. } => "Law::shocks",
             Form::Outcomes(_) => "Law::outcomes",
+            Form::Sampled => "Law::sampled",
         })
     }
 }

@@ -1,9 +1,13 @@
 //! The [`Mdp`] trait.
 
 use std::fmt::Debug;
+use std::sync::Arc;
 
-use super::{Kernel, Outcome};
-use crate::{Error, Objective, Result, Stream};
+use super::kernel::Kernel;
+use super::law::Outcome;
+use crate::error::{Error, Result};
+use crate::objective::Objective;
+use crate::random::Stream;
 
 /// Gives `Some(cost)` at a terminal state, and `None` elsewhere.
 pub type ExitCost<'a, X> = dyn Fn(&X) -> Option<f64> + Send + Sync + 'a;
@@ -142,70 +146,63 @@ impl<X: Clone + Debug> Step<X> {
     }
 }
 
-/// The exit cost of `x`, if the process has ended there: on an absorbing wall, or else at a terminal state.
-pub(crate) fn cost_if_ended<M: Mdp>(mdp: &M, x: &M::State) -> Result<Option<f64>> {
-    match mdp.absorption_cost(x) {
-        Some(cost) => checked_state_cost("exit cost", cost, x).map(Some),
-        None => cost_if_terminal(mdp, x),
-    }
-}
+/// The methods of an [`Mdp`] that is a pointer to one of the type `M`.
+macro_rules! forward_mdp {
+    () => {
+        #[inline(always)]
+        fn actions(&self) -> &[M::Action] {
+            (**self).actions()
+        }
 
-/// The exit cost of `x`, if it is a terminal state.
-pub(crate) fn cost_if_terminal<M: Mdp>(mdp: &M, x: &M::State) -> Result<Option<f64>> {
-    let cost = mdp.exit_cost().and_then(|exit_cost| exit_cost(x));
-    cost.map(|cost| checked_state_cost("exit cost", cost, x)).transpose()
-}
+        #[inline(always)]
+        fn cost(&self, x: &M::State, u: &M::Action) -> f64 {
+            (**self).cost(x, u)
+        }
 
-pub(crate) fn checked_terminal_cost<M: Mdp>(mdp: &M, x: &M::State) -> Result<f64> {
-    checked_state_cost("terminal cost", mdp.terminal_cost(x), x)
-}
+        #[inline(always)]
+        fn objective(&self) -> Objective {
+            (**self).objective()
+        }
 
-fn checked_state_cost(what: &'static str, cost: f64, x: &dyn Debug) -> Result<f64> {
-    if cost.is_finite() { Ok(cost) } else { Err(Error::not_finite(what, cost, x, &format_args!("none"))) }
+        #[inline(always)]
+        fn is_feasible(&self, x: &M::State, u: &M::Action) -> bool {
+            (**self).is_feasible(x, u)
+        }
+
+        fn terminal_cost(&self, x: &M::State) -> f64 {
+            (**self).terminal_cost(x)
+        }
+
+        #[inline(always)]
+        fn stops(&self, x: &M::State, u: &M::Action) -> bool {
+            (**self).stops(x, u)
+        }
+
+        #[inline(always)]
+        fn exit_cost(&self) -> Option<&ExitCost<'_, M::State>> {
+            (**self).exit_cost()
+        }
+
+        #[inline(always)]
+        fn transition_cost(&self) -> Option<&TransitionCost<'_, M::State, M::Action>> {
+            (**self).transition_cost()
+        }
+
+        #[inline(always)]
+        fn step(&self, x: &M::State, u: &M::Action, rng: &mut Stream) -> Result<Step<M::State>> {
+            (**self).step(x, u, rng)
+        }
+    };
 }
 
 impl<M: Mdp + ?Sized> Mdp for &M {
-    #[inline(always)]
-    fn actions(&self) -> &[M::Action] {
-        (**self).actions()
-    }
+    forward_mdp!();
+}
 
-    #[inline(always)]
-    fn cost(&self, x: &M::State, u: &M::Action) -> f64 {
-        (**self).cost(x, u)
-    }
+impl<M: Mdp + ?Sized> Mdp for Box<M> {
+    forward_mdp!();
+}
 
-    #[inline(always)]
-    fn objective(&self) -> Objective {
-        (**self).objective()
-    }
-
-    #[inline(always)]
-    fn is_feasible(&self, x: &M::State, u: &M::Action) -> bool {
-        (**self).is_feasible(x, u)
-    }
-
-    fn terminal_cost(&self, x: &M::State) -> f64 {
-        (**self).terminal_cost(x)
-    }
-
-    #[inline(always)]
-    fn stops(&self, x: &M::State, u: &M::Action) -> bool {
-        (**self).stops(x, u)
-    }
-
-    #[inline(always)]
-    fn exit_cost(&self) -> Option<&ExitCost<'_, M::State>> {
-        (**self).exit_cost()
-    }
-
-    #[inline(always)]
-    fn transition_cost(&self) -> Option<&TransitionCost<'_, M::State, M::Action>> {
-        (**self).transition_cost()
-    }
-
-    #[inline(always)]
-    fn step(&self, x: &M::State, u: &M::Action, rng: &mut Stream) -> Result<Step<M::State>> {
-        (**self).step(x, u, rng)
-    }
+impl<M: Mdp + Send + ?Sized> Mdp for Arc<M> {
+    forward_mdp!();
 }

@@ -1,11 +1,18 @@
 //! Additive noise whose law is the same at every state.
 
-use std::marker::PhantomData;
-
 use nalgebra::{DMatrix, SMatrix};
 
-use crate::error::{finite, nonnegative, require, same_length};
-use crate::{Point, Result, ScalarLaw, Stream};
+use crate::error::{Result, finite, nonnegative, require, same_length};
+use crate::point::Point;
+use crate::random::Stream;
+use crate::scalar_law::ScalarLaw;
+
+/// A correlation, or a share of a variance, this small is what a few dozen roundings leave of a zero.
+const ROUNDED_ZERO: f64 = 1e-14;
+/// How far a correlation may be from its mirror image, or beyond ±1: one typed to nine digits passes.
+const CORRELATION_SLACK: f64 = 1e-9;
+/// How much of the correlations may be left unexplained. Small pivots amplify the slack to about this.
+const INDEFINITE_SLACK: f64 = 1e-6;
 
 /// Noise that is added to a point, with the same law at every state and action.
 ///
@@ -14,7 +21,7 @@ use crate::{Point, Result, ScalarLaw, Stream};
 #[derive(Clone, Debug)]
 pub struct Noise<X> {
     pub(crate) form: NoiseForm,
-    sampler: Sampler<X>,
+    draw: Draw<X>,
 }
 
 #[derive(Clone, Debug)]
@@ -26,11 +33,11 @@ pub(crate) enum NoiseForm {
 }
 
 #[derive(Clone, Debug)]
-enum Sampler<X> {
+enum Draw<X> {
     Deviations(X),
     /// The columns of a square root of the covariance.
     Root(Vec<X>),
-    Laws(Vec<ScalarLaw>, PhantomData<X>),
+    Laws(Vec<ScalarLaw>),
 }
 
 impl<X: Point> Noise<X> {
@@ -44,7 +51,7 @@ impl<X: Point> Noise<X> {
             let variance = nonnegative("a standard deviation", deviation)?.powi(2);
             covariance[axis * (X::DIMENSION + 1)] = finite("a variance", variance)?;
         }
-        Ok(Self { form: NoiseForm::Gaussian(covariance), sampler: Sampler::Deviations(deviations) })
+        Ok(Self { form: NoiseForm::Gaussian(covariance), draw: Draw::Deviations(deviations) })
     }
 
     /// Gaussian noise with this covariance, which may be singular.
@@ -57,27 +64,27 @@ impl<X: Point> Noise<X> {
         let root = square_root(covariance.as_slice(), N)?;
         let columns = root.chunks_exact(N).map(|column| X::from_fn(|axis| column[axis])).collect();
         let symmetric = (covariance + covariance.transpose()) * 0.5;
-        Ok(Self { form: NoiseForm::Gaussian(symmetric.as_slice().to_vec()), sampler: Sampler::Root(columns) })
+        Ok(Self { form: NoiseForm::Gaussian(symmetric.as_slice().to_vec()), draw: Draw::Root(columns) })
     }
 
     /// Independent draws from one law on every axis.
     pub fn iid(law: impl Into<ScalarLaw>) -> Self {
         let laws = vec![law.into(); X::DIMENSION];
-        Self { form: NoiseForm::Independent(laws.clone()), sampler: Sampler::Laws(laws, PhantomData) }
+        Self { form: NoiseForm::Independent(laws.clone()), draw: Draw::Laws(laws) }
     }
 
     /// `centre` plus one draw.
     #[inline(always)]
     pub fn add_to(&self, centre: X, rng: &mut Stream) -> X {
-        match &self.sampler {
-            Sampler::Deviations(deviations) => {
+        match &self.draw {
+            Draw::Deviations(deviations) => {
                 X::from_fn(|axis| centre.coordinates()[axis] + deviations.coordinates()[axis] * rng.normal())
             }
-            Sampler::Root(columns) => columns.iter().fold(centre, |sum, column| {
+            Draw::Root(columns) => columns.iter().fold(centre, |sum, column| {
                 let draw = rng.normal();
                 X::from_fn(|axis| sum.coordinates()[axis] + column.coordinates()[axis] * draw)
             }),
-            Sampler::Laws(laws, _) => X::from_fn(|axis| centre.coordinates()[axis] + laws[axis].sample(rng)),
+            Draw::Laws(laws) => X::from_fn(|axis| centre.coordinates()[axis] + laws[axis].sample(rng)),
         }
     }
 }
@@ -86,7 +93,6 @@ impl<X: Point> Noise<X> {
 ///
 /// The work is done on the correlations, so that axes in very different units are treated alike.
 pub(crate) fn square_root(covariance: &[f64], dimension: usize) -> Result<Vec<f64>> {
-    const ROUNDING: f64 = 1e-9;
     let entry = |row: usize, column: usize| covariance[row * dimension + column];
     let deviations: Vec<f64> = (0..dimension)
         .map(|axis| nonnegative("a variance", entry(axis, axis)).map(f64::sqrt))
@@ -94,9 +100,9 @@ pub(crate) fn square_root(covariance: &[f64], dimension: usize) -> Result<Vec<f6
     let mut correlations = DMatrix::zeros(dimension, dimension);
     for (row, column) in (0..dimension).flat_map(|row| (0..dimension).map(move |column| (row, column))) {
         let (value, limit) = (entry(row, column), deviations[row] * deviations[column]);
-        let bounded = value.abs() <= limit * (1.0 + ROUNDING);
+        let bounded = value.abs() <= limit * (1.0 + CORRELATION_SLACK);
         require(bounded, "a covariance", value, "no larger than the product of its two deviations")?;
-        let symmetric = (value - entry(column, row)).abs() <= limit * ROUNDING;
+        let symmetric = (value - entry(column, row)).abs() <= limit * CORRELATION_SLACK;
         require(symmetric, "a covariance", value, "equal to its mirror image across the diagonal")?;
         correlations[(row, column)] = if limit > 0.0 { value / limit } else { 0.0 };
     }
@@ -104,7 +110,7 @@ pub(crate) fn square_root(covariance: &[f64], dimension: usize) -> Result<Vec<f6
     let mut root = Vec::new();
     for _ in 0..dimension {
         let pivot = correlations.diagonal().imax();
-        if correlations[(pivot, pivot)] <= 1e-14 {
+        if correlations[(pivot, pivot)] <= ROUNDED_ZERO {
             break;
         }
         let column = correlations.column(pivot) / correlations[(pivot, pivot)].sqrt();
@@ -112,6 +118,21 @@ pub(crate) fn square_root(covariance: &[f64], dimension: usize) -> Result<Vec<f6
         root.extend(column.iter().zip(&deviations).map(|(share, deviation)| share * deviation));
     }
     let left = correlations.amax();
-    require(left <= 1e-6, "the covariance's negative part", -left, "0: it must be positive semidefinite")?;
+    require(
+        left <= INDEFINITE_SLACK,
+        "the covariance's negative part",
+        -left,
+        "0: it must be positive semidefinite",
+    )?;
     Ok(root)
+}
+
+/// The axes whose noise is correlated with that of another. There are none if the noise is independent.
+pub(crate) fn coupled_axes(covariance: &[f64], dimension: usize) -> impl Iterator<Item = usize> {
+    let deviation = move |axis: usize| covariance[axis * (dimension + 1)].sqrt();
+    let are_coupled = move |a: usize, b: usize| {
+        let entry = covariance[a * dimension + b];
+        a != b && entry != 0.0 && entry.abs() > ROUNDED_ZERO * deviation(a) * deviation(b)
+    };
+    (0..dimension).filter(move |&axis| (0..dimension).any(|other| are_coupled(axis, other)))
 }

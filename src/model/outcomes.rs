@@ -1,11 +1,12 @@
 //! A kernel with finitely many next states.
 
-use std::fmt::Debug;
+use std::fmt::{self, Debug};
 use std::marker::PhantomData;
 
-use super::{Kernel, Law};
-use crate::error::sums_to_one;
-use crate::{Error, Result, Stream};
+use super::kernel::{Kernel, free_moves};
+use super::law::{Law, Outcome};
+use crate::error::{Error, Result, sums_to_one};
+use crate::random::Stream;
 
 /// A kernel whose next states are listed, with their probabilities, for each state and action.
 ///
@@ -16,7 +17,7 @@ use crate::{Error, Result, Stream};
 /// assert!([3.0, 1.0].contains(&bet.sample(&2.0, &1.0, &mut Stream::new(1))?));
 /// # Ok::<(), quantized_mdp::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct FiniteOutcomes<X, U, F> {
     list: F,
     types: PhantomData<fn(X, U)>,
@@ -54,8 +55,17 @@ where
         chosen.ok_or(Error::Empty { what: "outcomes" })
     }
 
+    free_moves!();
+
+    #[inline]
     fn law(&self) -> Option<Law<'_, X, U>> {
         Some(Law::outcomes(|x: &X, u: &U| (self.list)(x.clone(), u.clone())))
+    }
+}
+
+impl<X, U, F> Debug for FiniteOutcomes<X, U, F> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("FiniteOutcomes").finish_non_exhaustive()
     }
 }
 

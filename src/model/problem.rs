@@ -3,10 +3,14 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{ExitCost, Kernel, Law, Mdp, Outcome, TransitionCost};
-use crate::error::nonempty;
+use super::kernel::{Kernel, forward_kernel};
+use super::law::{Law, Outcome};
+use super::mdp::{ExitCost, Mdp, TransitionCost};
+use crate::error::{Result, nonempty};
+use crate::memory;
+use crate::objective::Objective;
+use crate::random::Stream;
 use crate::vector::rarely;
-use crate::{Objective, Result, Stream, memory};
 
 type Condition<'a, X, U> = Arc<dyn Fn(X, U) -> bool + Send + Sync + 'a>;
 type StateCost<'a, X> = Arc<dyn Fn(&X) -> f64 + Send + Sync + 'a>;
@@ -114,45 +118,7 @@ impl<'a, K: Kernel, C: Fn(K::State, K::Action) -> f64 + Sync> Problem<'a, K, C> 
 }
 
 impl<K: Kernel, C: Sync> Kernel for Problem<'_, K, C> {
-    type State = K::State;
-    type Action = K::Action;
-
-    #[inline(always)]
-    fn sample(&self, x: &K::State, u: &K::Action, rng: &mut Stream) -> Result<K::State> {
-        self.kernel.sample(x, u, rng)
-    }
-
-    fn law(&self) -> Option<Law<'_, K::State, K::Action>> {
-        self.kernel.law()
-    }
-
-    fn time_step(&self) -> Option<f64> {
-        self.kernel.time_step()
-    }
-
-    #[inline(always)]
-    fn advance(&self, x: &K::State, u: &K::Action, rng: &mut Stream) -> Result<Outcome<K::State>> {
-        self.kernel.advance(x, u, rng)
-    }
-
-    fn absorption_cost(&self, x: &K::State) -> Option<f64> {
-        self.kernel.absorption_cost(x)
-    }
-
-    fn substep_count(&self) -> usize {
-        self.kernel.substep_count()
-    }
-
-    #[inline(always)]
-    fn advance_visiting(
-        &self,
-        x: &K::State,
-        u: &K::Action,
-        rng: &mut Stream,
-        visit: &mut dyn FnMut(&K::State),
-    ) -> Result<Outcome<K::State>> {
-        self.kernel.advance_visiting(x, u, rng, visit)
-    }
+    forward_kernel!(self => self.kernel);
 }
 
 impl<K: Kernel, C: Fn(K::State, K::Action) -> f64 + Sync> Mdp for Problem<'_, K, C> {

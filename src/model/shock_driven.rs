@@ -1,11 +1,14 @@
 //! A kernel that is any function of independent shocks.
 
-use std::fmt::Debug;
+use std::fmt::{self, Debug};
 use std::marker::PhantomData;
 
-use super::law::Form;
-use super::{Kernel, Law, Outcome};
-use crate::{Point, Result, ScalarLaw, Stream};
+use super::kernel::Kernel;
+use super::law::{Form, Law, Outcome, Sampler};
+use crate::error::Result;
+use crate::point::Point;
+use crate::random::Stream;
+use crate::scalar_law::ScalarLaw;
 
 /// The shocks of a [`ShockDriven`] kernel: one law, or a tuple or array of independent ones.
 ///
@@ -69,7 +72,7 @@ impl<L: Into<ScalarLaw>, const N: usize> Shocks for [L; N] {
 /// assert_eq!((outcome.next, outcome.cost % 4.0), (0.0, 0.0));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct ShockDriven<X, U, W, F, C = fn(X, U, W) -> f64> {
     next: F,
     cost: Option<C>,
@@ -112,6 +115,11 @@ where
         Ok(Outcome { next: (self.next)(x.clone(), u.clone(), shock), cost, exit_cost: None })
     }
 
+    fn absorption_cost(&self, _: &X) -> Option<f64> {
+        None
+    }
+
+    #[inline]
     fn law(&self) -> Option<Law<'_, X, U>> {
         let response = move |x: &X, u: &U, shocks: &[f64], states: &mut Vec<X>, costs: &mut Vec<f64>| {
             // Owned copies let the compiler lift whatever ignores the shock out of the loops.
@@ -122,6 +130,13 @@ where
             }
             states.extend(shocks.map(move |shock| (self.next)(x.clone(), u.clone(), shock)));
         };
-        Some(Law::of(Form::Shocks { laws: &self.laws, response: Box::new(response) }))
+        let sampler = self.cost.is_some().then_some(self as &dyn Sampler<X, U>);
+        Some(Law { sampler, ..Law::of(Form::Shocks { laws: &self.laws, response: Box::new(response) }) })
+    }
+}
+
+impl<X, U, W, F, C> Debug for ShockDriven<X, U, W, F, C> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("ShockDriven").field("shocks", &self.laws).finish_non_exhaustive()
     }
 }

@@ -1,10 +1,11 @@
 //! A kernel that can only sample.
 
-use std::fmt::Debug;
+use std::fmt::{self, Debug};
 use std::marker::PhantomData;
 
-use super::Kernel;
-use crate::{Result, Stream};
+use super::kernel::Kernel;
+use crate::error::Result;
+use crate::random::Stream;
 
 /// A kernel made of a closure that draws the next state.
 ///
@@ -17,7 +18,7 @@ use crate::{Result, Stream};
 /// assert!(kernel.sample(&0.0, &-1.0, &mut Stream::new(1))? >= 0.0);
 /// # Ok::<(), quantized_mdp::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Simulator<X, U, F> {
     next: F,
     types: PhantomData<fn(X, U)>,
@@ -42,5 +43,11 @@ where
     #[inline(always)]
     fn sample(&self, x: &X, u: &U, rng: &mut Stream) -> Result<X> {
         Ok((self.next)(x.clone(), u.clone(), rng))
+    }
+}
+
+impl<X, U, F> Debug for Simulator<X, U, F> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Simulator").finish_non_exhaustive()
     }
 }

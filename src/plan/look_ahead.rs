@@ -102,7 +102,10 @@ impl<X: Debug + Sync> Discretised<X> {
             self.nodes().filter(|_| self.terminal_costs.is_none() && mdp.objective().discount() > 0.9)?;
         let nodes = &model.sites.nodes;
         let coarse = Nodes::new(nodes.axes.iter().map(NodeAxis::coarsened).collect()).ok()?;
-        if nodes.count() < 50_000 || 3 * coarse.count() > nodes.count() || mdp.law().is_none() {
+        if nodes.count() < 50_000
+            || 3 * coarse.count() > nodes.count()
+            || crate::model::declared_law(mdp).is_none()
+        {
             return None;
         }
         // Any fault of the model shows in the real solve, so here it only costs the head start.

@@ -36,7 +36,8 @@ pub(super) fn nodes_of<M: Mdp>(mdp: &M, grid: &Grid<'_, M::State>, settings: &Se
         axes.iter().map(|axis| axis.cell_count() + usize::from(!axis.is_discrete() && !axis.is_periodic()));
     settings.check_size(counts.clone().map(|count| count as f64).product(), mdp.actions().len())?;
     memory::indexable("the grid", counts)?;
-    let walls = mdp.law().filter(|_| grid.is_cartesian).map_or(&[][..], |law| law.walls);
+    let walls =
+        crate::model::declared_law(mdp).filter(|_| grid.is_cartesian).map_or(&[][..], |law| law.walls);
     let axis = |(index, axis)| NodeAxis::new(axis, walls.get(index).copied().unwrap_or([Wall::Open; 2]));
     Nodes::new(axes.iter().enumerate().map(axis).collect::<Result<_>>()?)
 }

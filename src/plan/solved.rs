@@ -132,7 +132,7 @@ impl<M: Mdp, Q: Quantizer<State = M::State>> Plan<M, Q> {
                 let x = view.within_walls(&self.quantizer.representative(bin));
                 let nearest = || sites.nodes.nearest(&sites.coordinates.of(&x));
                 // The rest of a bin may be live when its representative is not.
-                let is_live = cost_if_ended(view.mdp, &x)?.is_none() && view.has_feasible_action(&x);
+                let is_live = crate::model::is_live(view.mdp, &x);
                 let x = if is_live { x } else { sites.state(nearest(), &mut Vec::new()) };
                 self.solved.action_values(&view, &self.quantizer, &x, 0..stages, Wanted::All)
             };

@@ -263,7 +263,7 @@ impl<'a, M: Mdp> View<'a, M> {
                     match &law.form {
                         Form::Additive { coordinates, .. } => probe.push((coordinates.read)(&point)),
                         Form::Shocks { response, .. } => response(x, u, &point, &mut probe, &mut unused),
-                        Form::Outcomes(_) => {}
+                        Form::Outcomes(_) | Form::Sampled => {}
                     }
                     probe.iter().any(|y| exit_cost(y).is_some()) == exits[near].is_some()
                 });

@@ -2,10 +2,9 @@
 
 use super::quadrature::Quadrature;
 use super::rules::independent::{AxisNoise, absorb};
-use super::rules::lattice::coupled_axes;
-use crate::model::NoiseForm;
 use crate::model::law::Form;
 use crate::model::walls::{Wall, confine};
+use crate::model::{NoiseForm, coupled_axes, declared_law};
 use crate::{Error, Law, Mdp, Result};
 
 /// A model, with its law and the rules that integrate it.
@@ -96,7 +95,7 @@ impl<'a> Additive<'a> {
 
 impl<'a, M: Mdp> View<'a, M> {
     pub fn new(mdp: &'a M, quadrature: &'a Quadrature) -> Self {
-        Self { mdp, law: mdp.law(), quadrature }
+        Self { mdp, law: declared_law(mdp), quadrature }
     }
 
     pub fn walls(&self) -> &'a [[Wall; 2]] {
@@ -142,7 +141,8 @@ impl<'a, M: Mdp> View<'a, M> {
 
     /// The discounted cost of ending at `point`, moved onto the wall on one side of one axis.
     pub fn wall_cost(&self, point: &[f64], axis: usize, side: usize) -> f64 {
-        let Some(Law { form: Form::Additive { coordinates, .. }, walls, wall_cost: Some(cost) }) = &self.law
+        let Some(Law { form: Form::Additive { coordinates, .. }, walls, wall_cost: Some(cost), .. }) =
+            &self.law
         else {
             return 0.0;
         };

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::scale::{Scale, extent};
 use crate::error::{Error, Result, same_length};
-use crate::model::Mdp;
+use crate::model::{Mdp, has_ended};
 use crate::objective::Objective;
 use crate::plan::Plan;
 use crate::policy::QTable;
@@ -54,9 +54,7 @@ impl<M: Mdp, Q: Quantizer<State = M::State>> sealed::Answers for Plan<M, Q> {
     }
 
     fn answer(&self, x: &M::State) -> Result<(f64, Option<M::Action>)> {
-        let model = self.model();
-        let has_ended = model.absorption_cost(x).or_else(|| model.exit_cost()?(x)).is_some();
-        Ok((self.relative_value(x)?, (!has_ended).then(|| self.action(x)).transpose()?))
+        Ok((self.relative_value(x)?, (!has_ended(self.model(), x)).then(|| self.action(x)).transpose()?))
     }
 }
 

@@ -124,7 +124,7 @@ impl<M: Mdp> MonteCarlo<M> {
     /// number that is not finite, or an average cost still drifts after 64 times the burn-in.
     pub fn evaluate<P>(&self, policy: &P, start: &M::State) -> Result<SimulatedCost>
     where
-        P: Policy<M::State, Action = M::Action>,
+        P: Policy<M::State, Action = M::Action> + ?Sized,
     {
         let run = self.run_one(policy, start)?;
         run.costs[0].finish(run.was_stopped)
@@ -136,8 +136,8 @@ impl<M: Mdp> MonteCarlo<M> {
     /// As for [`evaluate`](Self::evaluate).
     pub fn compare<P, R>(&self, first: &P, second: &R, start: &M::State) -> Result<Comparison>
     where
-        P: Policy<M::State, Action = M::Action>,
-        R: Policy<M::State, Action = M::Action>,
+        P: Policy<M::State, Action = M::Action> + ?Sized,
+        R: Policy<M::State, Action = M::Action> + ?Sized,
     {
         let Run { costs, difference, was_stopped, .. } = self.run(start, &|paths, burn_in| {
             Ok([
@@ -176,7 +176,7 @@ impl<M: Mdp> MonteCarlo<M> {
         stages: usize,
     ) -> Result<Trajectory<M::State, M::Action>>
     where
-        P: Policy<M::State, Action = M::Action>,
+        P: Policy<M::State, Action = M::Action> + ?Sized,
     {
         let objective = self.objective()?;
         let stages = stages.min(objective.stages().unwrap_or(stages));
@@ -200,7 +200,7 @@ impl<M: Mdp> MonteCarlo<M> {
 
     pub(super) fn walker<'a, P>(&'a self, policy: &'a P, start: &M::State, path: usize) -> Walker<'a, M, P>
     where
-        P: Policy<M::State, Action = M::Action>,
+        P: Policy<M::State, Action = M::Action> + ?Sized,
     {
         Walker::new(&self.mdp, policy, self.substeps, start.clone(), Stream::for_item(self.seed, path as u64))
     }
@@ -216,7 +216,7 @@ impl<M: Mdp> MonteCarlo<M> {
 
     pub(super) fn run_one<P>(&self, policy: &P, start: &M::State) -> Result<Run<1>>
     where
-        P: Policy<M::State, Action = M::Action>,
+        P: Policy<M::State, Action = M::Action> + ?Sized,
     {
         self.run(start, &|paths, burn_in| Ok([self.costs(policy, start, paths, burn_in)?]))
     }
@@ -229,7 +229,7 @@ impl<M: Mdp> MonteCarlo<M> {
         burn_in: usize,
     ) -> Result<Vec<PathCost>>
     where
-        P: Policy<M::State, Action = M::Action>,
+        P: Policy<M::State, Action = M::Action> + ?Sized,
     {
         path_costs(paths.map(|path| self.walker(policy, start, path)), self.mdp.objective(), burn_in)
     }

@@ -36,7 +36,7 @@ impl<M: Mdp> MonteCarlo<M> {
     /// [`evaluate`](Self::evaluate).
     pub fn occupation<P>(&self, policy: &P, start: &M::State, count: usize) -> Result<Vec<M::State>>
     where
-        P: Policy<M::State, Action = M::Action>,
+        P: Policy<M::State, Action = M::Action> + ?Sized,
     {
         let objective = self.objective()?;
         let size = size_of::<M::State>().max(1);
@@ -120,7 +120,7 @@ impl<X: Point, M: Mdp<State = X>> MonteCarlo<M> {
     /// As for those two.
     pub fn design_for_planning<P>(&self, policy: &P, start: &X, cells: X::Counts) -> Result<GridQuantizer<X>>
     where
-        P: Policy<X, Action = M::Action>,
+        P: Policy<X, Action = M::Action> + ?Sized,
     {
         GridQuantizer::design(&self.design_samples(policy, start, DESIGN_SAMPLES)?, cells)
     }
@@ -142,7 +142,7 @@ impl<X: Point, M: Mdp<State = X>> MonteCarlo<M> {
     /// As for those two.
     pub fn design_for_learning<P>(&self, policy: &P, start: &X, bins: usize) -> Result<MedianQuantizer<X>>
     where
-        P: Policy<X, Action = M::Action>,
+        P: Policy<X, Action = M::Action> + ?Sized,
     {
         let count = DESIGN_SAMPLES.max(bins.saturating_mul(64));
         MedianQuantizer::fit(&self.design_samples(policy, start, count)?, bins)
@@ -150,7 +150,7 @@ impl<X: Point, M: Mdp<State = X>> MonteCarlo<M> {
 
     fn design_samples<P>(&self, policy: &P, start: &X, count: usize) -> Result<Vec<X>>
     where
-        P: Policy<X, Action = M::Action>,
+        P: Policy<X, Action = M::Action> + ?Sized,
     {
         let mut samples = self.occupation(policy, start, count)?;
         samples.push(*start);

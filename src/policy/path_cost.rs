@@ -23,7 +23,7 @@ pub(super) struct PathCost {
 }
 
 /// Runs the paths to their ends. Only average cost reads `burn_in`.
-pub(super) fn path_costs<'a, M: Mdp + 'a, P: Policy<M::State, Action = M::Action> + 'a>(
+pub(super) fn path_costs<'a, M: Mdp + 'a, P: Policy<M::State, Action = M::Action> + ?Sized + 'a>(
     walkers: impl Iterator<Item = Walker<'a, M, P>>,
     objective: Objective,
     burn_in: usize,
@@ -62,7 +62,7 @@ trait Ledger {
 }
 
 /// Each step waits for the one before it, so stepping several paths in turn keeps the processor busy.
-fn run_in_turn<M: Mdp, P: Policy<M::State, Action = M::Action>>(
+fn run_in_turn<M: Mdp, P: Policy<M::State, Action = M::Action> + ?Sized>(
     walkers: &mut [Walker<'_, M, P>],
     ledgers: &mut [impl Ledger],
 ) -> Result<()> {

@@ -3,11 +3,11 @@
 use rand::Rng;
 
 use super::{Policy, Situation};
-use crate::model::checked_terminal_cost;
+use crate::model::{checked_terminal_cost, is_allowed};
 use crate::{Error, Mdp, Result, Step, Stream};
 
 /// One path. The policy has a stream of its own, so two policies meet the same noise whatever they draw.
-pub(super) struct Walker<'a, M: Mdp, P> {
+pub(super) struct Walker<'a, M: Mdp, P: ?Sized> {
     mdp: &'a M,
     policy: &'a P,
     substeps: Option<SubstepShares>,
@@ -34,7 +34,7 @@ impl SubstepShares {
     }
 }
 
-impl<'a, M: Mdp, P: Policy<M::State, Action = M::Action>> Walker<'a, M, P> {
+impl<'a, M: Mdp, P: Policy<M::State, Action = M::Action> + ?Sized> Walker<'a, M, P> {
     pub fn new(
         mdp: &'a M,
         policy: &'a P,
@@ -55,11 +55,11 @@ impl<'a, M: Mdp, P: Policy<M::State, Action = M::Action>> Walker<'a, M, P> {
     #[inline(always)]
     pub fn step(&mut self) -> Result<(M::Action, f64, bool)> {
         let (mdp, x) = (self.mdp, &self.state);
-        let is_feasible = |u: &M::Action| mdp.is_feasible(x, u);
+        let is_feasible = |u: &M::Action| is_allowed(mdp, x, u);
         let (stage, actions) = (self.stage, mdp.actions());
         let mut situation = Situation { stage, actions, is_feasible: &is_feasible, rng: &mut self.choices };
         let u = self.policy.decide(x, &mut situation)?;
-        if !is_feasible(&u) {
+        if !mdp.is_feasible(x, &u) {
             return Err(Error::InfeasibleAction { state: format!("{x:?}"), action: format!("{u:?}") });
         }
         let step = match self.substeps {

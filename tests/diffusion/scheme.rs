@@ -85,7 +85,8 @@ fn the_control_is_held_across_substeps() {
     let kernel = EulerMaruyama::new(sde, 0.5).unwrap().substeps(4).unwrap();
     assert_eq!(kernel.path(&8.0, |x| -x, 1.0, &mut Stream::new(1)).unwrap(), [8.0, 4.0, 2.0]);
     assert_eq!(kernel.end_points(&8.0, |x| -x, 1.0, 130, 1).unwrap(), [2.0; 130]);
-    assert!(kernel.law().is_none() && kernel.substeps(1).unwrap().law().is_some());
+    assert_eq!(format!("{:?}", kernel.law()), "Some(Law::sampled)");
+    assert_eq!(format!("{:?}", kernel.substeps(1).unwrap().law()), "Some(Law::gaussian)");
 }
 
 #[test]

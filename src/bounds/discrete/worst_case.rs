@@ -6,7 +6,7 @@ use crate::bounds::bound::{Citation, assume};
 use crate::error::{Error, Result};
 use crate::memory;
 use crate::model::law::Form;
-use crate::model::{Mdp, NoiseForm, Problem};
+use crate::model::{Mdp, NoiseForm, Problem, coupled_axes};
 use crate::plan::Planner;
 use crate::point::{Point, between};
 use crate::quantize::{Axis, GridQuantizer, OverflowQuantizer, Quantizer, Weighting};
@@ -137,10 +137,9 @@ fn refuse_uncovered<M: Mdp>(mdp: &M, mut states: impl Iterator<Item = M::State>)
 /// Whether the planner finds each bin's probability in closed form, and not by a quadrature of unknown error.
 fn has_exact_rows<X: Point>(mdp: &impl Mdp<State = X>) -> bool {
     mdp.law().filter(|law| law.walls.is_empty()).is_some_and(|law| match law.form {
-        Form::Additive { noise: Some(NoiseForm::Gaussian(covariance)), .. } => covariance
-            .iter()
-            .enumerate()
-            .all(|(entry, &value)| entry % (X::DIMENSION + 1) == 0 || value == 0.0),
+        Form::Additive { noise: Some(NoiseForm::Gaussian(covariance)), .. } => {
+            coupled_axes(covariance, X::DIMENSION).next().is_none()
+        }
         Form::Additive { noise, .. } => noise.is_some() || X::DIMENSION == 1,
         _ => false,
     })

@@ -2,9 +2,10 @@
 
 use nalgebra::DMatrix;
 
-use super::lattice::{Jump, LEAST_EIGENVALUE, coupled_axes, decompose, lattice_gaussian, raise_eigenvalues};
+use super::lattice::{Jump, LEAST_EIGENVALUE, decompose, lattice_gaussian, raise_eigenvalues};
 use super::nodes::NodeAxis;
 use crate::finite::structured::three_point;
+use crate::model::coupled_axes;
 use crate::vector::merge;
 
 /// Past this deviation, in cells, plain quadrature is as accurate and gives shorter rows: on two axes, and on more.

@@ -157,16 +157,6 @@ fn fit(covariance: &DMatrix<f64>) -> Vec<Jump> {
     jumps
 }
 
-/// The axes whose noise is correlated with that of another.
-pub(crate) fn coupled_axes(covariance: &[f64], dimension: usize) -> impl Iterator<Item = usize> {
-    let deviation = move |axis: usize| covariance[axis * (dimension + 1)].sqrt();
-    let are_coupled = move |a: usize, b: usize| {
-        let entry = covariance[a * dimension + b];
-        a != b && entry != 0.0 && entry.abs() > 1e-14 * deviation(a) * deviation(b)
-    };
-    (0..dimension).filter(move |&axis| (0..dimension).any(|other| are_coupled(axis, other)))
-}
-
 /// The extreme eigenvalues of `matrix` after each axis is divided by its entry of `scales`, and the matrix with
 /// those eigenvalues raised to 0 and to [`LEAST_EIGENVALUE`] of the largest.
 pub(super) fn raise_eigenvalues(matrix: &DMatrix<f64>, scales: &[f64]) -> ([f64; 2], DMatrix<f64>) {

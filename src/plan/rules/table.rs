@@ -7,11 +7,12 @@ use std::sync::Arc;
 use nalgebra::DMatrix;
 
 use super::independent::{AxisNoise, AxisWork, rule_size};
-use super::lattice::{Jump, LEAST_EIGENVALUE, cascade, coupled_axes, decompose, raise_eigenvalues};
+use super::lattice::{Jump, LEAST_EIGENVALUE, cascade, decompose, raise_eigenvalues};
 use super::nodes::{NodeAxis, Nodes};
 use super::spread::{Correction, Spreader};
 use crate::finite::structured::{Factors, Filter, MOST_AXES, Smoothing, Stage, Stencil, Stencils, strides};
 use crate::model::NoiseForm;
+use crate::model::coupled_axes;
 use crate::model::walls::Wall;
 use crate::{Axis, ScalarLaw};
 

@@ -1,8 +1,8 @@
 //! Finitely many actions for a box of controls.
 
-use crate::error::{at_least_one, finite, require};
-use crate::point::between;
-use crate::{Point, Result, memory};
+use crate::error::{Result, at_least_one, finite, require};
+use crate::memory;
+use crate::point::{Point, between};
 
 /// Evenly spaced actions on a box, faces included, with the last axis varying fastest.
 ///

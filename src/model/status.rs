@@ -1,0 +1,44 @@
+//! Whether the process goes on at a state, and which actions it may take there.
+
+use std::fmt::Debug;
+
+use super::mdp::Mdp;
+use crate::error::{Error, Result};
+
+/// Whether `u` may be taken at `x`: it is feasible, and its cost is not +∞.
+#[inline(always)]
+pub(crate) fn is_allowed<M: Mdp>(mdp: &M, x: &M::State, u: &M::Action) -> bool {
+    mdp.is_feasible(x, u) && mdp.cost(x, u) != f64::INFINITY
+}
+
+/// Whether there is a decision to make at `x`: the process has not ended, and some action is allowed.
+pub(crate) fn is_live<M: Mdp>(mdp: &M, x: &M::State) -> bool {
+    !has_ended(mdp, x) && mdp.actions().iter().any(|u| is_allowed(mdp, x, u))
+}
+
+/// Whether `x` lies on an absorbing wall, or is a terminal state.
+pub(crate) fn has_ended<M: Mdp>(mdp: &M, x: &M::State) -> bool {
+    !matches!(cost_if_ended(mdp, x), Ok(None))
+}
+
+/// The exit cost of `x`, if the process has ended there: on an absorbing wall, or else at a terminal state.
+pub(crate) fn cost_if_ended<M: Mdp>(mdp: &M, x: &M::State) -> Result<Option<f64>> {
+    match mdp.absorption_cost(x) {
+        Some(cost) => checked_state_cost("exit cost", cost, x).map(Some),
+        None => cost_if_terminal(mdp, x),
+    }
+}
+
+/// The exit cost of `x`, if it is a terminal state.
+pub(crate) fn cost_if_terminal<M: Mdp>(mdp: &M, x: &M::State) -> Result<Option<f64>> {
+    let cost = mdp.exit_cost().and_then(|exit_cost| exit_cost(x));
+    cost.map(|cost| checked_state_cost("exit cost", cost, x)).transpose()
+}
+
+pub(crate) fn checked_terminal_cost<M: Mdp>(mdp: &M, x: &M::State) -> Result<f64> {
+    checked_state_cost("terminal cost", mdp.terminal_cost(x), x)
+}
+
+fn checked_state_cost(what: &'static str, cost: f64, x: &dyn Debug) -> Result<f64> {
+    if cost.is_finite() { Ok(cost) } else { Err(Error::not_finite(what, cost, x, &format_args!("none"))) }
+}
