@@ -1,9 +1,16 @@
 //! Counts the sweeps of one solve, and says when it must end.
 
 use super::operator::Operator;
-use super::solver::Solver;
+use super::settings::Settings;
 use crate::error::Error;
 use crate::progress::{Observer, Task};
+
+/// The updates of a state that a solve gets by default, some seconds' worth, so that small models get many sweeps.
+const DEFAULT_UPDATES: usize = 2_000_000_000;
+/// The fixed cost of a sweep, in updates of a state.
+const SWEEP_OVERHEAD: usize = 20;
+/// Enough for value iteration at a discount of 0.9998, however large the model.
+const LEAST_DEFAULT_SWEEPS: usize = 100_000;
 
 pub(super) struct Budget<'a> {
     observer: &'a Observer,
@@ -17,11 +24,10 @@ pub(super) struct Budget<'a> {
 }
 
 impl<'a> Budget<'a> {
-    pub fn new(solver: &'a Solver, operator: &dyn Operator) -> Self {
-        // Small models may take many sweeps, since they are quick.
-        let default = (2_000_000_000 / (operator.state_count() + 20)).max(100_000);
-        let limit = solver.max_sweeps.unwrap_or(default);
-        Self { observer: &solver.observer, limit, sweeps: 0, total: None, bound: None, stopped: false }
+    pub fn new(settings: &'a Settings, operator: &dyn Operator) -> Self {
+        let default = (DEFAULT_UPDATES / (operator.state_count() + SWEEP_OVERHEAD)).max(LEAST_DEFAULT_SWEEPS);
+        let limit = settings.max_sweeps.unwrap_or(default);
+        Self { observer: &settings.observer, limit, sweeps: 0, total: None, bound: None, stopped: false }
     }
 
     /// Counts a sweep and reports it.

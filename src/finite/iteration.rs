@@ -5,21 +5,21 @@
 //! so that rounding scales with their differences and not with `cost / (1 − β)`.
 
 use super::budget::Budget;
-use super::interval::{Interval, ROUNDOFF, sweep_rounding};
-use super::linear::{Equations, Goal, Side};
+use super::linear::{Goal, LinearSolver, Steps, Unknown};
 use super::model::widen;
 use super::operator::Operator;
-use super::pace::Pace;
-use super::solution::{Kind, Solution};
-use super::solver::{LOOSEST_DEFAULT, Solver};
+use super::schedule::EvaluationSchedule;
+use super::settings::{LOOSEST_DEFAULT, Settings};
+use super::solution::{Criterion, Solution};
+use super::span::{ROUNDOFF, Span, sweep_rounding};
 use super::unequal_gains::{self, GainWatch};
 use crate::error::{Error, Result};
 
 /// What one sweep proves.
 #[derive(Clone, Copy)]
-struct Estimate {
+struct SpanBound {
     /// The range of the residual `Tv − v`.
-    residual: Interval,
+    residual: Span,
     /// The constant that the residual is taken to be tending to.
     level: f64,
     /// The worst case of rounding in each residual.
@@ -31,14 +31,14 @@ struct Estimate {
     scale: f64,
 }
 
-impl Estimate {
+impl SpanBound {
     fn distance(&self) -> f64 {
         self.residual.reach_from(self.level)
     }
 }
 
 struct Iteration<'a> {
-    equations: Equations<'a>,
+    equations: LinearSolver<'a>,
     budget: Budget<'a>,
     /// One for average cost.
     discount: f64,
@@ -50,7 +50,7 @@ struct Iteration<'a> {
 }
 
 pub(super) fn solve(
-    solver: &Solver,
+    settings: &Settings,
     operator: &dyn Operator,
     discount: f64,
     start: Option<&[f64]>,
@@ -63,10 +63,10 @@ pub(super) fn solve(
             remedy: "use a discount near 1 for its total cost, or a finite horizon",
         });
     }
-    let side = if can_end { Side::Values } else { Side::RelativeValues };
+    let unknown = if can_end { Unknown::Values } else { Unknown::RelativeValues };
     let mut iteration = Iteration {
-        equations: Equations::new(solver, operator, discount, side)?,
-        budget: Budget::new(solver, operator),
+        equations: LinearSolver::new(settings, operator, discount, unknown)?,
+        budget: Budget::new(settings, operator),
         discount,
         can_end,
         values: start.map_or_else(|| vec![0.0; states], <[f64]>::to_vec),
@@ -74,11 +74,11 @@ pub(super) fn solve(
         residual: vec![0.0; states],
         policy: vec![0; states],
     };
-    let (mut pace, mut gains) = (Pace::new(solver.method), GainWatch::default());
+    let (mut pace, mut gains) = (EvaluationSchedule::new(settings.method), GainWatch::default());
     let mut rounds_in_the_noise = 0;
     loop {
         let estimate = iteration.improve()?;
-        let allowed = solver.allowed_error(estimate.scale);
+        let allowed = settings.allowed_error(estimate.scale);
         if estimate.bound <= allowed {
             return Ok(iteration.finish(estimate, false));
         }
@@ -89,7 +89,7 @@ pub(super) fn solve(
             unequal_gains::check(operator, &iteration.policy, &iteration.residual, estimate.rounding)?;
         }
         if is_last {
-            return iteration.conclude(solver, operator, estimate, out_of_precision);
+            return iteration.conclude(settings, operator, estimate, out_of_precision);
         }
         let enough = (0.7 * allowed / estimate.leverage - estimate.rounding).max(estimate.rounding / 16.0);
         let goal = pace.goal(estimate.distance(), enough);
@@ -102,13 +102,13 @@ impl Iteration<'_> {
     /// Ends a solve that can go no further, though its ordinary bound misses the tolerance.
     fn conclude(
         mut self,
-        solver: &Solver,
+        settings: &Settings,
         operator: &dyn Operator,
-        mut estimate: Estimate,
+        mut estimate: SpanBound,
         out_of_precision: bool,
     ) -> Result<Solution> {
         let mut scale = estimate.scale;
-        let mut allowed = solver.allowed_error(scale);
+        let mut allowed = settings.allowed_error(scale);
         if out_of_precision && self.discount == 1.0 {
             // A gain near zero is judged against the bias, unless that dwarfs the costs themselves.
             let costs = self
@@ -117,36 +117,35 @@ impl Iteration<'_> {
                 .enumerate()
                 .filter_map(|(state, &action)| operator.cost(state, action as usize));
             scale = costs.fold(0.0, |largest, cost| cost.abs().max(largest));
-            let bias = Interval::of(&self.values).magnitude();
-            allowed = allowed.max(solver.allowed_error(bias).min(LOOSEST_DEFAULT * scale));
+            let bias = Span::of(&self.values).magnitude();
+            allowed = allowed.max(settings.allowed_error(bias).min(LOOSEST_DEFAULT * scale));
         } else if out_of_precision && self.can_end {
             estimate.bound = estimate.bound.min(self.bound_by_lifetime(&estimate)?);
         }
         let stopped = self.budget.stopped && estimate.bound > allowed;
         if estimate.bound <= allowed
             || stopped
-            || solver.accepts_a_miss(out_of_precision, estimate.bound / scale)
+            || settings.accepts_a_miss(out_of_precision, estimate.bound / scale)
         {
             return Ok(self.finish(estimate, stopped));
         }
         Err(self.budget.not_converged(estimate.bound, allowed, out_of_precision))
     }
 
-    fn improve(&mut self) -> Result<Estimate> {
-        let range = Interval::of(&self.values).finite()?;
+    fn improve(&mut self) -> Result<SpanBound> {
+        let range = Span::of(&self.values).finite()?;
         let (mut size, mut anchor) = (range.magnitude(), None);
         if !self.can_end {
             anchor = self.values.iter().position(|&value| value == range.low);
             self.values.iter_mut().for_each(|value| *value -= range.low);
             size = range.width();
         }
-        let sweeper = self.equations.sweeper();
-        sweeper.improve(&self.values, self.discount, &mut self.next, &mut self.policy)?;
-        let roundings = sweeper.roundings();
+        self.equations.improve(&self.values, &mut self.next, &mut self.policy)?;
+        let roundings = self.equations.roundings();
         for ((slot, next), value) in self.residual.iter_mut().zip(&self.next).zip(&self.values) {
             *slot = next - value;
         }
-        let (next, residual) = (Interval::of(&self.next).finite()?, Interval::of(&self.residual).finite()?);
+        let (next, residual) = (Span::of(&self.next).finite()?, Span::of(&self.residual).finite()?);
         // The cheapest state is where the process tends to stay, and where rounding is least.
         let level = anchor.map_or(0.0, |state| self.residual[state]);
         let rounding = sweep_rounding(roundings, size, next.magnitude());
@@ -155,55 +154,53 @@ impl Iteration<'_> {
         } else {
             let leverage = self.discount / (1.0 - self.discount);
             let shift = leverage * level;
-            let scale = Interval { low: next.low + shift, high: next.high + shift }.finite()?.magnitude();
+            let scale = Span { low: next.low + shift, high: next.high + shift }.finite()?.magnitude();
             (leverage, scale, rounding + 4.0 * ROUNDOFF * shift.abs() + ROUNDOFF * scale)
         };
         let bound = (leverage * (residual.reach_from(level) + rounding) + unlevered) * (1.0 + 8.0 * ROUNDOFF);
         self.budget.bound = Some(bound);
         self.budget.spend();
-        Ok(Estimate { residual, level, rounding, leverage, bound, scale })
+        Ok(SpanBound { residual, level, rounding, leverage, bound, scale })
     }
 
     /// A bound that grows with the expected lifetime w of a process that ends, in place of `1/(1 − β)`.
     ///
     /// If `Tu ≥ u` for `u = v − δw`, and the greedy policy's own step lowers `v + δw`, then the optimal values
     /// and those of the policy lie between the two.
-    fn bound_by_lifetime(&mut self, estimate: &Estimate) -> Result<f64> {
+    fn bound_by_lifetime(&mut self, estimate: &SpanBound) -> Result<f64> {
         let states = self.values.len();
         let (mut lifetime, mut trial, mut image) = (vec![0.0; states], vec![1.0; states], vec![0.0; states]);
-        let goal = Goal { distance: 0.01, sweeps: Goal::LONGEST };
+        let goal = Goal { distance: 0.01, sweeps: Goal::LONGEST, steps: Steps::Any };
         self.equations.correct(&self.policy, &mut lifetime, &mut trial, &mut image, goal, &mut self.budget);
-        let longest = Interval::of(&lifetime).magnitude();
+        let longest = Span::of(&lifetime).magnitude();
         let step = 2.0 * (estimate.distance() + 3.0 * estimate.rounding);
-        let roundings = self.equations.sweeper().roundings();
+        let roundings = self.equations.roundings();
         let size = estimate.scale + step * longest;
         let rounding = sweep_rounding(roundings, size, size);
 
-        let sweeper = self.equations.sweeper();
-        sweeper.select(&self.policy);
-        sweeper.chain().expect(&lifetime, &mut image);
+        self.equations.chain(&self.policy).expect(&lifetime, &mut image);
         let least_fall = 0.5 + sweep_rounding(roundings, longest, longest);
         let falls = lifetime.iter().zip(&image).all(|(now, later)| now - self.discount * later >= least_fall);
 
         for ((slot, value), life) in trial.iter_mut().zip(&self.values).zip(&lifetime) {
             *slot = value - step * life;
         }
-        sweeper.improve(&trial, self.discount, &mut image, &mut vec![0; states])?;
+        self.equations.improve(&trial, &mut image, &mut vec![0; states])?;
         let rises = image.iter().zip(&trial).all(|(after, before)| after - before >= rounding);
         Ok(if falls && rises { step * longest + estimate.distance() + rounding } else { f64::INFINITY })
     }
 
-    fn finish(self, estimate: Estimate, stopped: bool) -> Solution {
+    fn finish(self, estimate: SpanBound, stopped: bool) -> Solution {
         let Self { mut next, values, policy, budget, discount, equations, .. } = self;
         drop(equations);
-        let kind = if discount == 1.0 {
+        let criterion = if discount == 1.0 {
             next.fill(estimate.level);
-            Kind::Average { bias: values }
+            Criterion::Average { bias: values }
         } else {
             next.iter_mut().for_each(|value| *value += estimate.leverage * estimate.level);
-            Kind::Discounted
+            Criterion::Discounted
         };
         let (states, error_bound, sweeps) = (next.len(), estimate.bound, budget.sweeps);
-        Solution { states, values: next, policy: widen(&policy), kind, error_bound, sweeps, stopped }
+        Solution { states, values: next, policy: widen(&policy), criterion, error_bound, sweeps, stopped }
     }
 }

@@ -3,9 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::interval::Interval;
 use super::operator::{Operator, tidy};
-use super::sparse::FiniteMdpBuilder;
+use super::span::Span;
 use crate::error::{Error, Result, finite, require, same_length};
 use crate::memory;
 
@@ -34,11 +33,6 @@ use crate::memory;
 pub struct FiniteMdp(Arc<dyn Operator>);
 
 impl FiniteMdp {
-    /// Starts a model with this many states, to be given row by row.
-    pub fn builder(states: usize) -> FiniteMdpBuilder {
-        FiniteMdpBuilder::new(states)
-    }
-
     pub(crate) fn from_operator(operator: impl Operator + 'static) -> Self {
         Self(Arc::new(operator))
     }
@@ -93,7 +87,7 @@ impl FiniteMdp {
         self.check_values("values", "a value", values)?;
         let (mut next, mut policy) = (vec![0.0; values.len()], vec![0; values.len()]);
         self.0.improvement().improve(values, discount, &mut next, &mut policy)?;
-        Interval::of(&next).finite()?;
+        Span::of(&next).finite()?;
         Ok((next, widen(&policy)))
     }
 
@@ -172,7 +166,7 @@ impl FiniteMdp {
     }
 }
 
-fn check_discount(discount: f64) -> Result<f64> {
+pub(super) fn check_discount(discount: f64) -> Result<f64> {
     require((0.0..=1.0).contains(&discount), "the discount", discount, "in [0, 1]")
 }
 

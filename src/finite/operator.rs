@@ -71,3 +71,18 @@ pub(super) fn tidy(entries: &mut Vec<(u32, f64)>) {
     }
     entries.retain(|entry| entry.1 != 0.0);
 }
+
+/// The chance that one step along a row ends the process. What the rounding of its sum explains does not count.
+#[inline]
+pub(super) fn ending_chance(operator: &dyn Operator, entries: &[(u32, f64)]) -> f64 {
+    if !operator.can_end() {
+        return 0.0;
+    }
+    shortfall(entries.iter().map(|entry| entry.1).sum(), entries.len())
+}
+
+/// What a sum of probabilities lacks of one, unless that many roundings explain it.
+#[inline]
+pub(super) fn shortfall(sum: f64, roundings: usize) -> f64 {
+    if 1.0 - sum <= (roundings + 2) as f64 * f64::EPSILON { 0.0 } else { 1.0 - sum }
+}

@@ -3,11 +3,11 @@
 use serde::ser::SerializeSeq;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::FiniteMdp;
+use super::model::FiniteMdp;
 use super::operator::{Operator, tidy};
-use crate::error::same_length;
+use crate::error::{Error, Result, same_length};
+use crate::memory;
 use crate::record::recorded;
-use crate::{Error, Result, memory};
 
 /// What a row, and each of its successors, takes once it is loaded.
 const ROW_BYTES: usize = 64;
@@ -23,13 +23,13 @@ struct Record<R> {
 }
 
 /// A state, an action, their cost, the successors and their probabilities.
-type Row = (usize, usize, f64, Vec<u32>, Vec<f64>);
+type SavedRow = (usize, usize, f64, Vec<u32>, Vec<f64>);
 
 /// The rows of a model, made one at a time as they are written.
-struct Rows<'a>(&'a dyn Operator);
+struct SavedRows<'a>(&'a dyn Operator);
 
-impl Rows<'_> {
-    fn of_state(&self, state: usize) -> impl Iterator<Item = Row> {
+impl SavedRows<'_> {
+    fn of_state(&self, state: usize) -> impl Iterator<Item = SavedRow> {
         self.0.actions(state).into_iter().filter_map(move |action| {
             let mut entries = Vec::new();
             self.0.row(state, action, &mut entries);
@@ -55,7 +55,7 @@ impl Rows<'_> {
     }
 }
 
-impl Serialize for Rows<'_> {
+impl Serialize for SavedRows<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let states = 0..self.0.state_count();
         let count = states.clone().map(|state| self.0.actions(state).len()).sum();
@@ -70,9 +70,9 @@ recorded! {
     save |model| Record {
         states: model.state_count(),
         can_end: model.operator().can_end(),
-        rows: Rows(model.operator()).within_limit()?,
+        rows: SavedRows(model.operator()).within_limit()?,
     },
-    load |record: Record<Vec<Row>>| {
+    load |record: Record<Vec<SavedRow>>| {
         // The rows are in memory already.
         let mut builder = Self::builder(record.states).memory_limit(u64::MAX);
         for (state, action, cost, successors, probabilities) in record.rows {

@@ -4,8 +4,22 @@ use super::operator::{Chain, Improvement, Operator};
 use crate::error::Result;
 
 pub(super) struct Restricted<'a> {
-    pub model: &'a dyn Operator,
-    pub policy: Vec<u32>,
+    model: &'a dyn Operator,
+    policy: &'a [u32],
+    costs: Vec<f64>,
+}
+
+impl<'a> Restricted<'a> {
+    /// Every state must have the action that `policy` gives it.
+    pub fn new(model: &'a dyn Operator, policy: &'a [u32]) -> Self {
+        let cost = |(state, &action): (usize, &u32)| model.cost(state, action as usize);
+        Self::with_costs(model, policy, policy.iter().enumerate().filter_map(cost).collect())
+    }
+
+    /// The chain of `policy`, with a cost for each state in place of the model's.
+    pub fn with_costs(model: &'a dyn Operator, policy: &'a [u32], costs: Vec<f64>) -> Self {
+        Self { model, policy, costs }
+    }
 }
 
 impl Operator for Restricted<'_> {
@@ -22,7 +36,7 @@ impl Operator for Restricted<'_> {
     }
 
     fn cost(&self, state: usize, action: usize) -> Option<f64> {
-        self.model.cost(state, action).filter(|_| self.policy[state] as usize == action)
+        (self.policy[state] as usize == action).then(|| self.costs[state])
     }
 
     fn row(&self, state: usize, action: usize, entries: &mut Vec<(u32, f64)>) {
@@ -35,23 +49,21 @@ impl Operator for Restricted<'_> {
 
     fn improvement(&self) -> Box<dyn Improvement + '_> {
         let mut inner = self.model.improvement();
-        inner.select(&self.policy);
-        let cost = |(state, &action): (usize, &u32)| self.model.cost(state, action as usize);
-        let costs = self.policy.iter().enumerate().filter_map(cost).collect();
-        Box::new(RestrictedSweeps { inner, policy: &self.policy, costs })
+        inner.select(self.policy);
+        Box::new(RestrictedSweeps { inner, policy: self.policy, costs: &self.costs })
     }
 }
 
 struct RestrictedSweeps<'a> {
     inner: Box<dyn Improvement + 'a>,
     policy: &'a [u32],
-    costs: Vec<f64>,
+    costs: &'a [f64],
 }
 
 impl Improvement for RestrictedSweeps<'_> {
     fn improve(&mut self, values: &[f64], discount: f64, next: &mut [f64], policy: &mut [u32]) -> Result<()> {
         self.inner.chain().expect(values, next);
-        for (slot, cost) in next.iter_mut().zip(&self.costs) {
+        for (slot, cost) in next.iter_mut().zip(self.costs) {
             *slot = cost + discount * *slot;
         }
         policy.copy_from_slice(self.policy);

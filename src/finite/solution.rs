@@ -10,14 +10,14 @@ pub struct Solution {
     pub(super) values: Vec<f64>,
     /// One block of actions for each decision.
     pub(super) policy: Vec<usize>,
-    pub(super) kind: Kind,
+    pub(super) criterion: Criterion,
     pub(super) error_bound: f64,
     pub(super) sweeps: usize,
     pub(super) stopped: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum Criterion {
     Discounted,
     Average { bias: Vec<f64> },
     FiniteHorizon,
@@ -32,15 +32,15 @@ impl Solution {
     /// For average cost, the bias h in `g + h = minₐ (c + P·h)`, with a least entry of zero. For any other
     /// objective, the [`values`](Self::values).
     pub fn relative_values(&self) -> &[f64] {
-        match &self.kind {
-            Kind::Average { bias } => bias,
+        match &self.criterion {
+            Criterion::Average { bias } => bias,
             _ => self.values(),
         }
     }
 
     /// The long-run average cost per step, if that was the objective.
     pub fn gain(&self) -> Option<f64> {
-        matches!(self.kind, Kind::Average { .. }).then(|| self.values[0])
+        matches!(self.criterion, Criterion::Average { .. }).then(|| self.values[0])
     }
 
     /// The action in each state; for a finite horizon, at stage 0.
@@ -53,13 +53,13 @@ impl Solution {
     /// For a finite horizon, the cost to go from `stage`. The stage after the last decision holds the
     /// terminal cost. `None` beyond it, and for any other objective.
     pub fn values_at(&self, stage: usize) -> Option<&[f64]> {
-        self.values.chunks(self.states).nth(stage).filter(|_| self.kind == Kind::FiniteHorizon)
+        self.values.chunks(self.states).nth(stage).filter(|_| self.criterion == Criterion::FiniteHorizon)
     }
 
     /// For a finite horizon, the actions at `stage`. `None` past the last decision, and for any other
     /// objective.
     pub fn policy_at(&self, stage: usize) -> Option<&[usize]> {
-        self.policy.chunks(self.states).nth(stage).filter(|_| self.kind == Kind::FiniteHorizon)
+        self.policy.chunks(self.states).nth(stage).filter(|_| self.criterion == Criterion::FiniteHorizon)
     }
 
     /// A proved bound on the distance of every one of the [`values`](Self::values) from the exact one,

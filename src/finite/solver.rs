@@ -2,36 +2,22 @@
 
 use std::ops::ControlFlow;
 
-use super::model::FiniteMdp;
+use super::budget::Budget;
+use super::distribution::NEARLY_ONE;
+use super::model::{FiniteMdp, check_discount};
 use super::operator::Operator;
 use super::restricted::Restricted;
+use super::settings::{Method, Settings};
 use super::solution::Solution;
+use super::span::{ROUNDOFF, Span};
 use super::{distribution, horizon, iteration};
-use crate::error::{Error, Result, at_least_one, positive};
-use crate::memory;
+use crate::error::{Error, Result, nonnegative, require, same_length, sums_to_one};
 use crate::objective::Objective;
 use crate::progress::{Observer, Progress};
+use crate::vector::sum_by;
 
-const DEFAULT_TOLERANCE: f64 = 1e-8;
 /// The states from which a solve repays moving to the thread pool.
 const POOLED_STATES: usize = 1000;
-/// The relative error past which rounding is no excuse for missing the default tolerance.
-pub(super) const LOOSEST_DEFAULT: f64 = 1e-3;
-
-/// How an infinite horizon is solved. Every method stops by the same proved rule.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Method {
-    /// Starts as modified policy iteration, and turns to Krylov steps or a factorisation where they pay.
-    #[default]
-    Automatic,
-    /// Repeats [`FiniteMdp::sweep`].
-    ValueIteration,
-    /// Follows each sweep over the actions with cheaper sweeps over the greedy policy alone.
-    ModifiedPolicyIteration,
-    /// Evaluates each greedy policy in full, by a factorisation or by Krylov steps.
-    PolicyIteration,
-}
 
 /// Solves a [`FiniteMdp`], and evaluates its policies.
 ///
@@ -53,21 +39,9 @@ pub enum Method {
 /// assert!((solution.values()[0] - 1.0).abs() <= solution.error_bound());
 /// # Ok::<(), quantized_mdp::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Solver {
-    tolerance: Option<f64>,
-    pub(super) method: Method,
-    pub(super) max_sweeps: Option<usize>,
-    pub(super) memory_limit: u64,
-    pub(super) observer: Observer,
-    best_effort: bool,
-}
-
-impl Default for Solver {
-    fn default() -> Self {
-        let (tolerance, method, max_sweeps, observer, best_effort) = Default::default();
-        Self { tolerance, method, max_sweeps, memory_limit: memory::DEFAULT_LIMIT, observer, best_effort }
-    }
+    settings: Settings,
 }
 
 impl Solver {
@@ -82,14 +56,14 @@ impl Solver {
     /// found relative to itself, or, if it is too near zero for that, relative to the largest bias.
     #[must_use]
     pub fn tolerance(mut self, tolerance: f64) -> Self {
-        self.tolerance = Some(tolerance);
+        self.settings.tolerance = Some(tolerance);
         self
     }
 
     /// Sets the method for an infinite horizon.
     #[must_use]
     pub fn method(mut self, method: Method) -> Self {
-        self.method = method;
+        self.settings.method = method;
         self
     }
 
@@ -98,7 +72,7 @@ impl Solver {
     /// Unset, an infinite horizon gets at least 100 000, and more the smaller the model is.
     #[must_use]
     pub fn max_sweeps(mut self, sweeps: usize) -> Self {
-        self.max_sweeps = Some(sweeps);
+        self.settings.max_sweeps = Some(sweeps);
         self
     }
 
@@ -107,7 +81,7 @@ impl Solver {
     /// Beyond that, a solve may copy the part of the model that one policy uses.
     #[must_use]
     pub fn memory_limit(mut self, bytes: u64) -> Self {
-        self.memory_limit = bytes;
+        self.settings.memory_limit = bytes;
         self
     }
 
@@ -119,13 +93,13 @@ impl Solver {
     }
 
     pub(crate) fn with_observer(mut self, observer: Observer) -> Self {
-        self.observer = observer;
+        self.settings.observer = observer;
         self
     }
 
     /// Returns what was reached, with its bound, in place of [`Error::NotConverged`].
     pub(crate) fn best_effort(mut self) -> Self {
-        self.best_effort = true;
+        self.settings.best_effort = true;
         self
     }
 
@@ -201,7 +175,7 @@ impl Solver {
     /// # Errors
     /// As for [`solve`](Self::solve), and if the policy does not give each state one of its actions.
     pub fn evaluate(&self, mdp: &FiniteMdp, policy: &[usize], objective: Objective) -> Result<Solution> {
-        self.run(&Restricted { model: mdp.operator(), policy: mdp.checked_policy(policy)? }, objective, None)
+        self.run(&Restricted::new(mdp.operator(), &mdp.checked_policy(policy)?), objective, None)
     }
 
     /// The discounted occupation measure `(1 − β)·Σₜ βᵗ·P(state at time t = s)` of a policy, from the
@@ -231,7 +205,9 @@ impl Solver {
         discount: f64,
     ) -> Result<Vec<f64>> {
         Objective::Discounted(discount).validated()?;
-        in_pool(mdp.operator(), || distribution::occupation(self.validated()?, mdp, policy, start, discount))
+        let (settings, policy) = (self.settings.validated()?, mdp.checked_policy(policy)?);
+        let (operator, source) = (mdp.operator(), (1.0 - discount, checked_distribution(mdp, start)?));
+        in_pool(operator, || distribution::visits(settings, operator, &policy, source, discount, false))
     }
 
     /// The long-run share of time that a policy spends in each state, from the distribution `start`.
@@ -258,35 +234,84 @@ impl Solver {
         policy: &[usize],
         start: &[f64],
     ) -> Result<Vec<f64>> {
-        in_pool(mdp.operator(), || distribution::occupation(self.validated()?, mdp, policy, start, 1.0))
+        self.rough_stationary_distribution(mdp, policy, checked_distribution(mdp, start)?)
+    }
+
+    /// Where the mass `start` settles, as well as can be found quickly. It is never refused for lack of proof.
+    pub(crate) fn rough_stationary_distribution(
+        &self,
+        mdp: &FiniteMdp,
+        policy: &[usize],
+        start: &[f64],
+    ) -> Result<Vec<f64>> {
+        let (settings, policy) = (self.settings.validated()?, mdp.checked_policy(policy)?);
+        let (operator, start) = (mdp.operator(), checked_mass(mdp, start)?);
+        let budget = &mut Budget::new(settings, operator);
+        Ok(in_pool(operator, || distribution::rough_limit(settings, operator, &policy, start, budget))?
+            .into_mass())
+    }
+
+    /// `Σₜ βᵗ·P(state at time t = s)` from any nonnegative `start`, for β in [0, 1].
+    ///
+    /// The tolerance is the share of `start` that may be unaccounted for. Where β = 1 and the policy never ends,
+    /// the result is large but finite.
+    #[allow(dead_code, reason = "for the planner")]
+    pub(crate) fn visits(
+        &self,
+        mdp: &FiniteMdp,
+        policy: &[usize],
+        start: &[f64],
+        discount: f64,
+    ) -> Result<Vec<f64>> {
+        let (settings, policy) = (self.settings.validated()?, mdp.checked_policy(policy)?);
+        let (operator, source) = (mdp.operator(), (1.0, checked_mass(mdp, start)?));
+        let may_never_end = check_discount(discount)? >= NEARLY_ONE;
+        let discount = discount.min(NEARLY_ONE);
+        in_pool(operator, || {
+            distribution::visits(settings, operator, &policy, source, discount, may_never_end)
+        })
+    }
+
+    /// The value of a policy with `costs[s]` in place of the model's, for β in [0, 1].
+    ///
+    /// Each value is found on its own scale, down to the rounding of the largest cost. Where β = 1 and the policy
+    /// never ends, the result is large but finite.
+    #[allow(dead_code, reason = "for the planner")]
+    pub(crate) fn accumulate(
+        &self,
+        mdp: &FiniteMdp,
+        policy: &[usize],
+        costs: &[f64],
+        discount: f64,
+    ) -> Result<Vec<f64>> {
+        mdp.check_values("costs", "a cost", costs)?;
+        let (mut solver, policy) = (self.clone(), mdp.checked_policy(policy)?);
+        solver.settings.least_scale = ROUNDOFF * Span::of(costs).magnitude();
+        solver.settings.best_effort |= check_discount(discount)? >= NEARLY_ONE;
+        let chain = Restricted::with_costs(mdp.operator(), &policy, costs.to_vec());
+        Ok(solver.run(&chain, Objective::Discounted(discount.min(NEARLY_ONE)), None)?.values)
     }
 
     /// `values` are the terminal costs of a finite horizon, or the first guess of an infinite one.
     fn run(&self, operator: &dyn Operator, objective: Objective, values: Option<&[f64]>) -> Result<Solution> {
-        self.validated()?;
+        let settings = self.settings.validated()?;
         in_pool(operator, || match objective.other_than_total("the solver")?.stages() {
-            Some(stages) => horizon::solve(self, operator, stages, objective.discount(), values),
-            None => iteration::solve(self, operator, objective.discount(), values),
+            Some(stages) => horizon::solve(settings, operator, stages, objective.discount(), values),
+            None => iteration::solve(settings, operator, objective.discount(), values),
         })
     }
+}
 
-    fn validated(&self) -> Result<&Self> {
-        positive("the tolerance", self.tolerance.unwrap_or(DEFAULT_TOLERANCE))?;
-        at_least_one("the most sweeps", self.max_sweeps.unwrap_or(1))?;
-        Ok(self)
-    }
+fn checked_mass<'a>(mdp: &FiniteMdp, start: &'a [f64]) -> Result<&'a [f64]> {
+    same_length("starting probabilities", mdp.state_count(), start.len())?;
+    start.iter().try_for_each(|&mass| nonnegative("a starting probability", mass).map(drop))?;
+    Ok(start)
+}
 
-    /// The error allowed in a result of size `scale`, which may itself be too large by that error.
-    pub(super) fn allowed_error(&self, scale: f64) -> f64 {
-        let tolerance = self.tolerance.unwrap_or(DEFAULT_TOLERANCE);
-        tolerance / (1.0 + tolerance) * scale
-    }
-
-    /// Whether a result short of the tolerance is returned, given that rounding is or is not the cause.
-    pub(super) fn accepts_a_miss(&self, out_of_precision: bool, relative_error: f64) -> bool {
-        self.best_effort
-            || (out_of_precision && self.tolerance.is_none() && relative_error <= LOOSEST_DEFAULT)
-    }
+fn checked_distribution<'a>(mdp: &FiniteMdp, start: &'a [f64]) -> Result<&'a [f64]> {
+    let total = sum_by(checked_mass(mdp, start)?, |mass| mass);
+    require(sums_to_one(total, start.len()), "the sum of the starting probabilities", total, "1")?;
+    Ok(start)
 }
 
 /// From outside the thread pool, every parallel sweep would put this thread to sleep and wake it again.

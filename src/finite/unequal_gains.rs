@@ -3,8 +3,8 @@
 //! For any h, let d = Th − h. From a state, the greedy policy's average cost is at most the largest d that
 //! it can reach, and every policy's is at least the smallest d that any policy can reach.
 
-use super::interval::Interval;
 use super::operator::Operator;
+use super::span::Span;
 use crate::error::{Error, Result};
 
 /// Says when [`check`], which may read every row, is worth its cost.
@@ -32,7 +32,7 @@ impl GainWatch {
 
 /// Fails if the states with the least and the greatest residual provably have different average costs.
 pub(super) fn check(operator: &dyn Operator, policy: &[u32], residual: &[f64], rounding: f64) -> Result<()> {
-    let range = Interval::of(residual);
+    let range = Span::of(residual);
     let margin = range.width() / 4.0;
     let find = |value: f64| residual.iter().position(|&entry| entry == value).unwrap_or(0);
     let (low_state, high_state) = (find(range.low), find(range.high));

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::finite::operator::Operator;
+use crate::finite::operator::{Operator, ending_chance};
 use crate::vector::{Quad, add_quads, dot, sum_by, vectorised};
 
 struct FactorRow {
@@ -30,13 +30,13 @@ impl FactorRow {
 
 /// Off-diagonal entries are stored negated, and those above the diagonal are divided by their pivot.
 #[derive(Default)]
-pub(super) struct Banded {
+pub(super) struct BandedLu {
     rows: Vec<FactorRow>,
     lower: Vec<f64>,
     upper: Vec<Quad>,
 }
 
-impl Banded {
+impl BandedLu {
     /// Roughly the multiply-adds and the bytes that factorising takes.
     pub fn cost(states: usize, (below, above): (usize, usize)) -> (f64, f64) {
         let [states, below, above] = [states, below.min(states), above.min(states)].map(|count| count as f64);
@@ -60,7 +60,7 @@ impl Banded {
                 work.as_flattened_mut()[successor as usize] += (1.0 - leak) * probability;
                 (first, last) = (first.min(successor as usize), last.max(successor as usize));
             }
-            let mut escape = escape_chance(operator, &entries, leak);
+            let mut escape = leak + (1.0 - leak) * ending_chance(operator, &entries);
             let mut end = last / 4 + 1;
             for (column, earlier) in (first..).zip(&rows[first..]) {
                 let weight = work.as_flattened()[column];
@@ -120,15 +120,4 @@ impl Banded {
             spread(x[state], self.below(state), &mut x[row.first..]);
         }
     }
-}
-
-/// The chance that one step along a row ends the process or is discounted away.
-#[inline]
-pub(super) fn escape_chance(operator: &dyn Operator, entries: &[(u32, f64)], leak: f64) -> f64 {
-    if !operator.can_end() {
-        return leak;
-    }
-    let ending = 1.0 - entries.iter().map(|entry| entry.1).sum::<f64>();
-    let is_rounding = ending <= (entries.len() + 2) as f64 * f64::EPSILON;
-    if is_rounding { leak } else { leak + (1.0 - leak) * ending }
 }

@@ -4,53 +4,59 @@
 //! iterations have cost as much as it would. Nothing here is trusted: the callers prove their own bounds.
 
 mod banded;
-mod chain;
-mod elimination;
-mod factors;
+mod factorisation;
+mod goal;
 mod krylov;
-mod leak;
+mod norm;
+mod regularisation;
+mod sparse;
+mod system;
 
-use chain::Chain;
-pub(super) use chain::Side;
-use factors::Factors;
+pub(super) use factorisation::Factorisation;
+pub(super) use goal::{Goal, Steps};
 use krylov::Krylov;
-use leak::Leak;
+pub(super) use norm::Unknown;
+use regularisation::Regularisation;
+pub(super) use regularisation::STATIONARY_LEAK;
+use system::System;
 
 use super::budget::Budget;
-use super::operator::{Improvement, Operator};
-use super::solver::{Method, Solver};
+use super::operator::{Chain, Operator};
+use super::settings::{Method, Settings};
 use crate::error::Result;
 use crate::memory;
 
-/// The vectors that a solve holds, its caller's and its result's included.
-const VECTORS: usize = 10;
+/// The bytes for each state in the ten vectors that a solve holds, its caller's and its result's included.
+pub(super) const STATE_BYTES: f64 = 80.0;
 /// Power steps that each leave more than this share of the residual are slow.
 const SLOW_RATE: f64 = 0.97;
 /// Steps of any kind that each leave more than this share are getting nowhere.
 const STALLED_RATE: f64 = 0.995;
 /// The sweeps to take before judging either, since a residual may travel for a while before it shrinks.
-const PATIENCE: usize = 50;
+const WARM_UP_SWEEPS: usize = 50;
 /// The sweeps after which a solve counts as stalled, whatever its rate.
 const LONG_SOLVE: usize = 300;
+/// Krylov steps gain most late in a long run, so they get this many times the sweeps of power steps.
+const KRYLOV_STRETCH: usize = 3;
+/// Each failure doubles the rounds for which Krylov steps are set aside, up to this many times.
+const MOST_DOUBLINGS: u32 = 16;
+/// The multiply-adds for each state that a step takes beside its product with the chain.
+const UPDATE_WORK: usize = 8;
+/// The sweeps that a factorisation may cost from the start, when the policy is likely to change again.
+const PASSING_FACTORS: f64 = 20.0;
+/// The same, when it replaces a whole evaluation.
+const LASTING_FACTORS: f64 = 100.0;
+/// The same for a stationary distribution, where it is the only sure way with a nearly split chain.
+const STATIONARY_FACTORS: f64 = 300.0;
+/// The multiply-adds that a stationary distribution is always worth: some hundredths of a second.
+const STATIONARY_WORK: f64 = 1e8;
 
-/// When a correction may end.
-#[derive(Clone, Copy)]
-pub(super) struct Goal {
-    /// The size of residual that is small enough.
-    pub distance: f64,
-    /// The sweeps that are worth spending.
-    pub sweeps: usize,
-}
-
-impl Goal {
-    /// The most sweeps between two checks of the true residual.
-    pub const LONGEST: usize = 4000;
-}
-
-pub(super) struct Equations<'a> {
-    chain: Chain<'a>,
-    factors: Factors<'a>,
-    leak: Leak,
+pub(super) struct LinearSolver<'a> {
+    system: System<'a>,
+    /// The selected policy, or nothing after a sweep over all actions.
+    selected: Vec<u32>,
+    factorisation: Factorisation<'a>,
+    regularisation: Regularisation,
     method: Method,
     krylov: Option<Krylov>,
     /// The rounds for which Krylov steps are set aside, and how often they have failed.
@@ -59,15 +65,21 @@ pub(super) struct Equations<'a> {
     is_stalled: bool,
 }
 
-impl<'a> Equations<'a> {
-    pub fn new(solver: &Solver, operator: &'a dyn Operator, discount: f64, side: Side) -> Result<Self> {
-        let bytes = (VECTORS * 8) as f64 * operator.state_count() as f64;
-        memory::check_bytes("the solver", bytes, solver.memory_limit)?;
-        let method = if side == Side::Mass { Method::Automatic } else { solver.method };
+impl<'a> LinearSolver<'a> {
+    pub fn new(
+        settings: &Settings,
+        operator: &'a dyn Operator,
+        discount: f64,
+        unknown: Unknown,
+    ) -> Result<Self> {
+        let bytes = STATE_BYTES * operator.state_count() as f64;
+        memory::check_bytes("the solver", bytes, settings.memory_limit)?;
+        let method = if unknown == Unknown::Mass { Method::Automatic } else { settings.method };
         Ok(Self {
-            chain: Chain::new(operator.improvement(), discount, side),
-            factors: Factors::new(operator, solver.memory_limit as f64 - bytes),
-            leak: Leak::new(discount, side),
+            system: System::new(operator.improvement(), discount, unknown),
+            selected: Vec::new(),
+            factorisation: Factorisation::new(operator, settings.memory_limit as f64 - bytes),
+            regularisation: Regularisation::new(discount, unknown),
             method,
             krylov: (method == Method::PolicyIteration).then(Krylov::default),
             rest: 0,
@@ -76,12 +88,39 @@ impl<'a> Equations<'a> {
         })
     }
 
-    pub fn sweeper(&mut self) -> &mut dyn Improvement {
-        &mut *self.chain.sweeper
+    /// One sweep over all actions.
+    pub fn improve(&mut self, values: &[f64], next: &mut [f64], policy: &mut [u32]) -> Result<()> {
+        self.selected.clear();
+        self.system.improvement.improve(values, self.system.discount, next, policy)
     }
 
-    /// Moves `x`, whose residual is given, towards the solution for `policy`, and returns the size of the new
-    /// residual. Overwrites `residual` and `scratch`. For a measure, the caller selects the policy.
+    pub fn roundings(&self) -> usize {
+        self.system.improvement.roundings()
+    }
+
+    pub fn chain(&mut self, policy: &[u32]) -> &mut dyn Chain {
+        if self.selected != policy {
+            self.system.improvement.select(policy);
+            policy.clone_into(&mut self.selected);
+        }
+        self.system.improvement.chain()
+    }
+
+    /// From now on, measures residuals in units of `weights`, and relative values from the state `anchor`.
+    pub fn set_weights(&mut self, weights: &[f64], anchor: usize) {
+        self.system.norm.set_weights(weights, anchor);
+    }
+
+    /// Skips the wait for power steps to prove slow.
+    pub fn expect_a_slow_chain(&mut self) {
+        self.is_stalled = true;
+        if self.method == Method::Automatic {
+            self.krylov.get_or_insert_default();
+        }
+    }
+
+    /// Moves `x`, whose residual is given, towards the solution for `policy`. Returns the size of the new residual,
+    /// which is zero after a factorisation. Overwrites `residual` and `scratch`.
     pub fn correct(
         &mut self,
         policy: &[u32],
@@ -91,35 +130,35 @@ impl<'a> Equations<'a> {
         goal: Goal,
         budget: &mut Budget,
     ) -> f64 {
-        if goal.sweeps == 0 {
-            return self.chain.power_steps(x, residual, scratch, goal, budget);
+        if goal.sweeps > 0 {
+            self.chain(policy);
         }
-        let (size, spent) = (self.chain.measure(residual).0, budget.sweeps);
-        if self.chain.side != Side::Mass {
-            self.chain.sweeper.select(policy);
-            if self.factorise(policy, budget) {
-                self.leak.discount(x, residual);
-                self.factors.find_step(self.chain.side, residual, scratch);
-                self.take_step(size, residual, x, true);
-                return 0.0;
-            }
+        if goal.sweeps == 0 || goal.steps == Steps::Power {
+            return self.system.power_steps(x, residual, scratch, goal, budget);
+        }
+        let (size, spent) = (self.system.norm.measure(residual).0, budget.sweeps);
+        if self.system.norm.unknown != Unknown::Mass && self.factorise(policy, budget) {
+            self.regularisation.discount(x, residual);
+            self.factorisation.find_step(&self.system.norm, residual, scratch);
+            self.take_step(size, residual, x, true);
+            return 0.0;
         }
         self.rest = self.rest.saturating_sub(1);
         let mut reached = None;
-        if let Some(krylov) = self.krylov.as_mut().filter(|_| self.rest == 0) {
-            // Krylov steps gain most late in a long run.
-            let goal = Goal { sweeps: 3 * goal.sweeps, ..goal };
-            self.leak.discount(x, residual);
-            reached = krylov.find_step(&mut self.chain, self.leak.size, residual, scratch, goal, budget);
+        if let Some(krylov) = self.krylov.as_mut().filter(|_| self.rest == 0 && goal.steps == Steps::Any) {
+            let goal = Goal { sweeps: KRYLOV_STRETCH * goal.sweeps, ..goal };
+            self.regularisation.discount(x, residual);
+            let leak = self.regularisation.leak;
+            reached = krylov.find_step(&mut self.system, leak, residual, scratch, goal, budget);
             if reached.is_some() {
                 self.take_step(size, residual, x, false);
             } else {
                 self.failures += 1;
-                self.rest = 1 << self.failures.min(16);
+                self.rest = 1 << self.failures.min(MOST_DOUBLINGS);
             }
         }
-        let reached = reached.unwrap_or_else(|| self.chain.power_steps(x, residual, scratch, goal, budget));
-        if budget.sweeps > PATIENCE.max(spent) {
+        let reached = reached.unwrap_or_else(|| self.system.power_steps(x, residual, scratch, goal, budget));
+        if budget.sweeps > WARM_UP_SWEEPS.max(spent) {
             let rate = (reached / size).powf(1.0 / (budget.sweeps - spent) as f64);
             self.is_stalled = rate > STALLED_RATE || budget.sweeps > LONG_SOLVE;
             if self.method == Method::Automatic && rate > SLOW_RATE {
@@ -129,34 +168,31 @@ impl<'a> Equations<'a> {
         reached
     }
 
-    /// The normalised occupation measure from `start`, if factorising pays by now.
-    pub fn occupation_by_factors(
-        &mut self,
-        policy: &[u32],
-        start: &[f64],
-        budget: &Budget,
-    ) -> Option<Vec<f64>> {
-        self.factorise(policy, budget).then(|| self.factors.occupation(start))
+    /// The factors of a policy's equations, if they pay by now.
+    pub fn factors(&mut self, policy: &[u32], budget: &Budget) -> Option<&Factorisation<'a>> {
+        self.factorise(policy, budget).then_some(&self.factorisation)
     }
 
     fn take_step(&mut self, residual: f64, step: &[f64], x: &mut [f64], is_exact: bool) {
         x.iter_mut().zip(step).for_each(|(x, step)| *x += step);
-        self.leak.observe(residual, step, x, is_exact);
+        self.regularisation.observe(&self.system.norm, residual, step, x, is_exact);
     }
 
-    /// Factorises the selected policy, unless iterating still looks cheaper.
+    /// Factorises a policy's equations, unless iterating still looks cheaper.
     fn factorise(&mut self, policy: &[u32], budget: &Budget) -> bool {
-        let sweep = (self.chain.sweeper.chain().work() + 8 * policy.len()) as f64;
+        let sweep = (self.chain(policy).work() + UPDATE_WORK * policy.len()) as f64;
         let spent = budget.sweeps as f64 * sweep;
-        let affordable = match (self.method, self.chain.side) {
+        let affordable = match (self.method, self.system.norm.unknown) {
             (Method::ValueIteration | Method::ModifiedPolicyIteration, _) => return false,
-            // One factorisation settles a distribution, and is the only sure way with a nearly split chain.
-            (_, Side::Mass) if self.chain.discount == 1.0 => (300.0 * sweep + spent).max(1e8),
-            (Method::PolicyIteration, _) | (_, Side::Mass) => 100.0 * sweep + spent,
-            _ => 20.0 * sweep + spent / 2.0,
+            (_, Unknown::Mass) if self.system.discount == 1.0 => {
+                (STATIONARY_FACTORS * sweep + spent).max(STATIONARY_WORK)
+            }
+            (Method::PolicyIteration, _) | (_, Unknown::Mass) => LASTING_FACTORS * sweep + spent,
+            _ => PASSING_FACTORS * sweep + spent / 2.0,
         };
-        self.factors.are_of(policy, self.leak.size)
-            || self.factors.try_banded(policy, self.leak.size, self.chain.sweeper.chain(), affordable)
-            || (self.is_stalled && self.factors.try_sparse(policy, self.leak.size, budget.sweeps))
+        let (factors, leak) = (&mut self.factorisation, self.regularisation.leak);
+        factors.is_of(policy, leak)
+            || factors.try_banded(policy, leak, self.system.improvement.chain(), affordable)
+            || (self.is_stalled && factors.try_sparse(policy, leak, budget.sweeps))
     }
 }

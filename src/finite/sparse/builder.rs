@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::rows::Rows;
-use super::{Pair, Sparse};
+use super::storage::{Pair, Sparse};
 use crate::error::{Error, Result, at_least_one, in_range, sums_to_one};
 use crate::finite::model::FiniteMdp;
 use crate::finite::operator::tidy;
@@ -24,12 +24,23 @@ pub struct FiniteMdpBuilder {
     entries: Vec<(u32, f64)>,
 }
 
-impl FiniteMdpBuilder {
-    pub(in crate::finite) fn new(states: usize) -> Self {
+impl FiniteMdp {
+    /// Starts a model with this many states, to be given row by row.
+    pub fn builder(states: usize) -> FiniteMdpBuilder {
         let (rows, pairs, can_end, bandwidth, entries) = Default::default();
-        Self { states, rows, pairs, can_end, bandwidth, memory_limit: memory::DEFAULT_LIMIT, entries }
+        FiniteMdpBuilder {
+            states,
+            rows,
+            pairs,
+            can_end,
+            bandwidth,
+            memory_limit: memory::DEFAULT_LIMIT,
+            entries,
+        }
     }
+}
 
+impl FiniteMdpBuilder {
     /// Sets the most bytes that the rows may take. The default is 8 GiB.
     #[must_use]
     pub fn memory_limit(mut self, bytes: u64) -> Self {

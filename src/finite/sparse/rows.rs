@@ -21,14 +21,14 @@ enum Layout {
 
 /// Where one row lies in a [`Rows`].
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Row {
+pub(super) struct RowLocation {
     first_probability: usize,
     first_index: usize,
     length: u32,
     layout: Layout,
 }
 
-impl Row {
+impl RowLocation {
     /// The probabilities stored, padding included.
     #[inline(always)]
     fn length(self) -> usize {
@@ -90,7 +90,7 @@ impl Rows {
     }
 
     /// Appends a row whose successors increase strictly and are below `states`.
-    pub fn push(&mut self, entries: &[(u32, f64)], states: usize) -> Row {
+    pub fn push(&mut self, entries: &[(u32, f64)], states: usize) -> RowLocation {
         let (first_probability, first_index) = (self.probabilities.len(), self.indices.len());
         let is_long_run = entries.len() >= LONG_RUN
             && (entries[entries.len() - 1].0 - entries[0].0) as usize == entries.len() - 1;
@@ -107,7 +107,7 @@ impl Rows {
             Layout::Scattered
         };
         let length = (self.probabilities.len() - first_probability) as u32;
-        Row { first_probability, first_index, length, layout }
+        RowLocation { first_probability, first_index, length, layout }
     }
 
     fn push_quads(&mut self, mut entries: &[(u32, f64)], last_start: u32) {
@@ -124,7 +124,7 @@ impl Rows {
     }
 
     /// Empties the storage, and makes room for copies of `rows`.
-    pub fn reset_for(&mut self, rows: &[Row]) {
+    pub fn reset_for(&mut self, rows: &[RowLocation]) {
         self.probabilities.clear();
         self.probabilities.reserve(rows.iter().map(|row| row.length()).sum());
         self.indices.clear();
@@ -132,24 +132,27 @@ impl Rows {
     }
 
     /// Appends a copy of a row of `source`.
-    pub fn push_copy(&mut self, source: &Self, row: Row) -> Row {
-        let copy =
-            Row { first_probability: self.probabilities.len(), first_index: self.indices.len(), ..row };
+    pub fn push_copy(&mut self, source: &Self, row: RowLocation) -> RowLocation {
+        let copy = RowLocation {
+            first_probability: self.probabilities.len(),
+            first_index: self.indices.len(),
+            ..row
+        };
         self.probabilities.extend_from_slice(&source.probabilities[row.probabilities()]);
         self.indices.extend_from_slice(&source.indices[row.indices()]);
         copy
     }
 
     /// Overwrites `slot` with a row of `source` that has the same shape.
-    pub fn overwrite(&mut self, slot: Row, source: &Self, row: Row) {
+    pub fn overwrite(&mut self, slot: RowLocation, source: &Self, row: RowLocation) {
         self.probabilities[slot.probabilities()].copy_from_slice(&source.probabilities[row.probabilities()]);
         self.indices[slot.indices()].copy_from_slice(&source.indices[row.indices()]);
     }
 
     /// Reads both ends of each row, so that the cache misses of short rows overlap instead of queueing.
     #[inline]
-    pub fn prefetch(&self, rows: &[Row]) {
-        let ends = |row: &Row| {
+    pub fn prefetch(&self, rows: &[RowLocation]) {
+        let ends = |row: &RowLocation| {
             let (probabilities, indices) =
                 (&self.probabilities[row.probabilities()], &self.indices[row.indices()]);
             let probabilities =
@@ -162,7 +165,7 @@ impl Rows {
 
     /// `Σₜ p(t)·values[t]`.
     #[inline(always)]
-    pub fn expect<S: Simd>(&self, simd: S, row: Row, values: &[f64]) -> f64 {
+    pub fn expect<S: Simd>(&self, simd: S, row: RowLocation, values: &[f64]) -> f64 {
         let probabilities = &self.probabilities[row.probabilities()];
         let indices = &self.indices[row.first_index..];
         match row.layout {
@@ -177,7 +180,7 @@ impl Rows {
 
     /// `out[t] += mass·p(t)`.
     #[inline(always)]
-    pub fn spread<S: Simd>(&self, simd: S, row: Row, mass: f64, out: &mut [f64]) {
+    pub fn spread<S: Simd>(&self, simd: S, row: RowLocation, mass: f64, out: &mut [f64]) {
         for (start, run) in self.runs(row) {
             let out = &mut out[start as usize..][..run.len()];
             match row.layout {
@@ -190,7 +193,7 @@ impl Rows {
 
     /// The row as runs of probabilities, each with its first state. They may hold zeros.
     #[inline(always)]
-    pub fn runs(&self, row: Row) -> impl Iterator<Item = (u32, &[f64])> {
+    pub fn runs(&self, row: RowLocation) -> impl Iterator<Item = (u32, &[f64])> {
         let probabilities = &self.probabilities[row.probabilities()];
         self.indices[row.first_index..].iter().copied().zip(probabilities.chunks(row.stride()))
     }

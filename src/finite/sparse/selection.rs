@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 
-use super::Sparse;
-use super::rows::{Row, Rows};
+use super::rows::{RowLocation, Rows};
+use super::storage::Sparse;
 use crate::vector::vectorised;
 
 /// The rows that are fetched together before they are copied.
@@ -19,7 +19,7 @@ pub(super) struct Selection {
 /// The states of one parallel task.
 #[derive(Default)]
 struct Block {
-    rows: Vec<Row>,
+    rows: Vec<RowLocation>,
     /// Short rows of a large model are copied side by side, so that sweeps stream through them.
     copies: Option<Rows>,
     work: usize,
@@ -104,7 +104,7 @@ impl Block {
         model: &Sparse,
         policy: &[u32],
         previous: &[u32],
-        row: impl Fn(usize) -> Row,
+        row: impl Fn(usize) -> RowLocation,
     ) -> bool {
         let Some(copies) = &mut self.copies else { return false };
         let changed: Vec<_> = (0..policy.len()).filter(|&state| policy[state] != previous[state]).collect();

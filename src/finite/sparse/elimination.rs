@@ -1,4 +1,4 @@
-//! The sweep over all actions, which reads a row only if its action could still be the best.
+//! Action elimination: the sweep over all actions reads a row only if its action could still be the best.
 //!
 //! No expectation rises by less than the least change in the values, so the last one computed for a pair
 //! gives a floor under the next. The result is that of reading every row, to the bit.
@@ -9,23 +9,23 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::Sparse;
-use super::rows::Row;
+use super::rows::RowLocation;
 use super::selection::Selection;
-use crate::finite::interval::{Interval, sweep_rounding};
+use super::storage::Sparse;
+use crate::finite::span::{Span, sweep_rounding};
 use crate::vector::vectorised;
 
 /// The states whose rows are listed, then fetched, then read together.
 const BATCH: usize = 64;
 
 #[derive(Default)]
-pub(super) struct Floors {
+pub(super) struct ActionElimination {
     /// A lower bound on each pair's expectation of `values`.
     floors: Vec<f64>,
     values: Vec<f64>,
 }
 
-impl Floors {
+impl ActionElimination {
     pub fn improve(
         &mut self,
         model: &Sparse,
@@ -67,9 +67,9 @@ impl Floors {
             (self.values, self.floors) = (vec![0.0; values.len()], vec![0.0; model.costs.len()]);
         }
         self.values.iter_mut().zip(values).for_each(|(slot, value)| *slot = value - *slot);
-        let change = Interval::of(&self.values);
+        let change = Span::of(&self.values);
         self.values.copy_from_slice(values);
-        let size = Interval::of(values).magnitude() + change.magnitude();
+        let size = Span::of(values).magnitude() + change.magnitude();
         let least = if model.can_end { change.low.min(0.0) } else { change.low };
         let rise = least - 2.0 * sweep_rounding(model.roundings, size, size);
         if rise.is_finite() { rise } else { f64::NEG_INFINITY }
@@ -100,7 +100,7 @@ struct Task<'a> {
     /// The floors of the pairs from `offset` on.
     floors: &'a mut [f64],
     offset: usize,
-    rows: Vec<Row>,
+    rows: Vec<RowLocation>,
 }
 
 impl Sweep<'_> {

@@ -6,8 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::banded::escape_chance;
-use crate::finite::operator::{Operator, tidy};
+use crate::finite::operator::{Operator, ending_chance, tidy};
 
 /// The longest that rows may be on average.
 const LONGEST_ROW: usize = 64;
@@ -18,7 +17,7 @@ const GRACE: usize = 1 << 14;
 
 /// Rows and columns are numbered by their place in `order`. Signs and scaling are those of the banded factors.
 #[derive(Default)]
-pub(super) struct Elimination {
+pub(super) struct SparseLu {
     order: Vec<u32>,
     entries: Vec<(u32, f64)>,
     rows: Vec<FactorRow>,
@@ -33,7 +32,7 @@ struct FactorRow {
     escape: f64,
 }
 
-impl Elimination {
+impl SparseLu {
     /// Factorises for the discount `1 − leak`, unless the factors fill in or pass `spare_bytes`.
     pub fn new(operator: &dyn Operator, policy: &[u32], leak: f64, spare_bytes: f64) -> Option<Self> {
         let states = policy.len();
@@ -51,7 +50,7 @@ impl Elimination {
             for &(successor, probability) in &given {
                 work.add(places[successor as usize], (1.0 - leak) * probability);
             }
-            let (start, mut escape) = (entries.len(), escape_chance(operator, &given, leak));
+            let (start, mut escape) = (entries.len(), leak + (1.0 - leak) * ending_chance(operator, &given));
             let mut diagonal = start;
             while let Some((column, weight)) = work.pop() {
                 if let Some(earlier) = rows.get(column as usize) {

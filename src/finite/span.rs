@@ -1,4 +1,4 @@
-//! The range of a vector, on which every stopping rule rests.
+//! The span of a vector, on which every stopping rule rests.
 
 use crate::error::{Error, Result};
 use crate::vector::{extremes, vectorised};
@@ -8,12 +8,12 @@ pub(super) const ROUNDOFF: f64 = f64::EPSILON / 2.0;
 
 /// The least and the greatest entry of a vector.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Interval {
+pub(super) struct Span {
     pub low: f64,
     pub high: f64,
 }
 
-impl Interval {
+impl Span {
     /// Both ends are NaN if an entry is not finite.
     pub fn of(entries: &[f64]) -> Self {
         let (low, high) = vectorised!(simd => extremes(simd, entries));
@@ -24,6 +24,13 @@ impl Interval {
         if self.width().is_finite() { Ok(self) } else { Err(Error::Overflow { what: "the values" }) }
     }
 
+    /// The least span that holds both. A NaN in either stays.
+    pub fn hull(self, other: Self) -> Self {
+        let poison = if self.high.is_nan() || other.high.is_nan() { f64::NAN } else { 0.0 };
+        Self { low: self.low.min(other.low) + poison, high: self.high.max(other.high) + poison }
+    }
+
+    /// The span seminorm.
     pub fn width(self) -> f64 {
         self.high - self.low
     }

@@ -1,43 +1,49 @@
 //! The factors of the latest policy, banded or sparse, and their uses.
 
-use super::banded::Banded;
-use super::chain::Side;
-use super::elimination::Elimination;
-use crate::finite::interval::Interval;
+use super::banded::BandedLu;
+use super::norm::{Norm, Unknown};
+use super::sparse::SparseLu;
 use crate::finite::operator::{Chain, Operator};
 
-pub(super) struct Factors<'a> {
+/// The band is not looked at again while it was last this many times too dear.
+const BAND_DRIFT: f64 = 4.0;
+/// A sparse factorisation that fails is tried again after this many times the sweeps, which bounds the waste.
+const RETRY_FACTOR: usize = 8;
+/// A leak below this magnifies a constant in the residual enough to cost the step five digits.
+const SMALL_LEAK: f64 = 1e-5;
+
+pub(in crate::finite) struct Factorisation<'a> {
     operator: &'a dyn Operator,
     spare_bytes: f64,
     /// The policy and the `1 − β` that were factorised.
     policy: Vec<u32>,
     leak: f64,
-    banded: Banded,
+    banded: BandedLu,
     /// What a banded factorisation was last found to cost.
     banded_work: f64,
     /// Used in place of `banded` when present.
-    sparse: Option<Elimination>,
+    sparse: Option<SparseLu>,
     /// The count of sweeps at which a sparse factorisation is next worth trying.
     next_attempt: usize,
 }
 
-impl<'a> Factors<'a> {
+impl<'a> Factorisation<'a> {
     pub fn new(operator: &'a dyn Operator, spare_bytes: f64) -> Self {
         let (policy, leak, banded, banded_work, sparse, next_attempt) = Default::default();
         Self { operator, spare_bytes, policy, leak, banded, banded_work, sparse, next_attempt }
     }
 
-    pub fn are_of(&self, policy: &[u32], leak: f64) -> bool {
+    pub fn is_of(&self, policy: &[u32], leak: f64) -> bool {
         self.leak == leak && self.policy == policy
     }
 
     /// Factorises within the band, if that takes at most `affordable` multiply-adds.
     pub fn try_banded(&mut self, policy: &[u32], leak: f64, chain: &dyn Chain, affordable: f64) -> bool {
         // Finding the band can cost a sweep, and it changes little from one policy to the next.
-        if self.banded_work > 4.0 * affordable {
+        if self.banded_work > BAND_DRIFT * affordable {
             return false;
         }
-        let (work, bytes) = Banded::cost(policy.len(), chain.bandwidth());
+        let (work, bytes) = BandedLu::cost(policy.len(), chain.bandwidth());
         self.banded_work = work;
         let fits = work <= affordable && bytes <= self.spare_bytes;
         if fits {
@@ -54,42 +60,40 @@ impl<'a> Factors<'a> {
             return false;
         }
         (self.policy, self.banded, self.sparse) = Default::default();
-        self.sparse = Elimination::new(self.operator, policy, leak, self.spare_bytes);
+        self.sparse = SparseLu::new(self.operator, policy, leak, self.spare_bytes);
         match self.sparse {
             Some(_) => (self.policy, self.leak) = (policy.to_vec(), leak),
-            None => self.next_attempt = 8 * sweeps,
+            None => self.next_attempt = RETRY_FACTOR * sweeps,
         }
         self.sparse.is_some()
     }
 
     /// Replaces a residual by the step `(I − βP)⁻¹·residual` that removes it.
-    pub fn find_step(&self, side: Side, residual: &mut [f64], scratch: &mut [f64]) {
+    pub(super) fn find_step(&self, norm: &Norm, residual: &mut [f64], scratch: &mut [f64]) {
         // A constant in the residual is magnified by `1/leak`, and would swamp the differences that matter.
-        if side == Side::RelativeValues {
-            let level = Interval::of(residual).middle();
+        if norm.unknown == Unknown::RelativeValues {
+            let level = norm.measure(residual).1;
             residual.iter_mut().for_each(|entry| *entry -= level);
         }
         // Under a very small leak, so would the constant that the chain's long-run law makes of the rest.
-        if side == Side::RelativeValues && self.leak < 1e-5 {
+        if norm.unknown == Unknown::RelativeValues && self.leak < SMALL_LEAK {
             scratch.iter_mut().zip(&*residual).for_each(|(slot, entry)| *slot = entry * self.leak);
             self.solve(scratch);
-            residual.iter_mut().for_each(|entry| *entry -= scratch[0]);
+            residual.iter_mut().for_each(|entry| *entry -= scratch[norm.anchor]);
         }
         self.solve(residual);
     }
 
-    /// `(1 − β)·(I − βPᵀ)⁻¹·start`.
-    pub fn occupation(&self, start: &[f64]) -> Vec<f64> {
-        let mut mass = start.to_vec();
+    /// `x ← (I − βPᵀ)⁻¹·x`.
+    pub fn solve_transposed(&self, x: &mut [f64]) {
         match &self.sparse {
-            Some(sparse) => sparse.solve_transposed(&mut mass),
-            None => self.banded.solve_transposed(&mut mass),
+            Some(sparse) => sparse.solve_transposed(x),
+            None => self.banded.solve_transposed(x),
         }
-        mass.iter_mut().for_each(|share| *share *= self.leak);
-        mass
     }
 
-    fn solve(&self, x: &mut [f64]) {
+    /// `x ← (I − βP)⁻¹·x`.
+    pub fn solve(&self, x: &mut [f64]) {
         match &self.sparse {
             Some(sparse) => sparse.solve(x),
             None => self.banded.solve(x),
