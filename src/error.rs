@@ -62,8 +62,11 @@ pub enum Error {
     #[error("the state {state} lies outside the grid's box; widen the box, or add an overflow bin")]
     OutsideBox { state: String },
 
-    /// A table has no trusted action in a bin.
-    #[error("bin {bin} has no data for any feasible action; gather more, or wrap the table in a fallback")]
+    /// A table has no trusted action of finite cost in a bin.
+    #[error(
+        "bin {bin} has no data for any feasible action, or the process never ends from there; gather more, or \
+         wrap the table in a fallback"
+    )]
     NoData { bin: usize },
 
     /// An iteration ended before it reached its tolerance.

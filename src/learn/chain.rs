@@ -1,13 +1,14 @@
 //! One exploring path, and the blocks of transitions that it produces.
 
+use std::borrow::Borrow;
 use std::sync::Arc;
 
 use rand::Rng;
 
-use super::dice::{Dice, feasible_action};
+use super::action_sampler::{ActionSampler, allowed_action};
 use super::{Learner, Transition};
 use crate::error::{Error, Result, in_range};
-use crate::model::{Mdp, has_ended};
+use crate::model::{Mdp, has_ended, is_allowed};
 use crate::random::Stream;
 
 /// How many terminal states in a row a start distribution may give before it is taken to give no others.
@@ -20,7 +21,7 @@ pub(super) type ActionRule<'a, M, X> =
 
 /// The model, and how to move through it.
 pub(super) struct Exploration<'a, M: Mdp> {
-    pub mdp: &'a M,
+    pub source: Box<dyn Borrow<M> + Send + Sync + 'a>,
     pub start: M::State,
     pub start_law: Option<StartLaw<'a, M::State>>,
     pub restart_every: u64,
@@ -35,12 +36,12 @@ pub(super) struct Chain<X> {
     /// The steps taken in this episode.
     stage: u64,
     rng: Stream,
-    dice: Dice,
+    sampler: ActionSampler,
 }
 
 impl<X> Chain<X> {
     pub fn new(mut rng: Stream) -> Self {
-        Self { state: None, stage: 0, dice: Dice::new(Stream::new(rng.next_u64())), rng }
+        Self { state: None, stage: 0, sampler: ActionSampler::new(Stream::new(rng.next_u64())), rng }
     }
 }
 
@@ -66,12 +67,11 @@ impl<X: Clone> Block<X> {
         Self { states: Vec::new(), actions: Vec::new(), costs: Vec::new(), runs: Vec::new(), failure: None }
     }
 
-    /// Teaches the steps to `learner`, and empties the block.
-    pub fn teach<L>(&mut self, learner: &mut L, mdp: &impl Mdp<State = X>) -> Result<()>
+    /// Teaches the steps to `learner`, and empties the block. A finite horizon has a `terminal_cost`.
+    pub fn teach<L>(&mut self, learner: &mut L, terminal_cost: Option<&dyn Fn(&X) -> f64>) -> Result<()>
     where
         L: Learner<State = X> + ?Sized,
     {
-        let has_horizon = mdp.objective().stages().is_some();
         let (mut states, mut actions, mut costs) = (&self.states[..], &self.actions[..], &self.costs[..]);
         for Run { steps, ended } in self.runs.drain(..) {
             let moves = steps - usize::from(ended);
@@ -84,10 +84,10 @@ impl<X: Clone> Block<X> {
                 let (state, next) = (states[step].clone(), (step < moves).then(|| states[step + 1].clone()));
                 learner.observe(&Transition { state, action: actions[step], cost: costs[step], next })?;
             }
-            if has_horizon {
+            if let Some(terminal_cost) = terminal_cost {
                 // A learned model may run out of time in any bin, not only where these episodes did.
                 let mut arrivals = states[1..=moves].iter();
-                arrivals.try_for_each(|x| learner.observe_terminal_cost(x, mdp.terminal_cost(x)))?;
+                arrivals.try_for_each(|x| learner.observe_terminal_cost(x, terminal_cost(x)))?;
             }
             (states, actions, costs) = (&states[moves + 1..], &actions[steps..], &costs[steps..]);
         }
@@ -96,13 +96,18 @@ impl<X: Clone> Block<X> {
 }
 
 impl<M: Mdp> Exploration<'_, M> {
+    pub fn mdp(&self) -> &M {
+        (*self.source).borrow()
+    }
+
     /// Takes `steps` steps of `chain`, and records them in an empty `block`.
     pub fn fill(&self, block: &mut Block<M::State>, chain: &mut Chain<M::State>, steps: usize) {
-        let horizon = self.mdp.objective().stages();
+        let mdp = self.mdp();
+        let horizon = mdp.objective().stages();
         let episode_length = horizon.map_or(u64::MAX, |stages| stages as u64).min(self.restart_every);
         block.actions.resize(block.actions.len().max(steps), 0);
         block.costs.resize(block.costs.len().max(steps), 0.0);
-        chain.dice.roll(self.mdp.actions().len(), &mut block.actions[..steps]);
+        chain.sampler.fill(mdp.actions().len(), &mut block.actions[..steps]);
         let (mut done, mut states_done) = (0, 0);
         while done < steps && block.failure.is_none() {
             let start = match chain.state.take().map_or_else(|| self.draw_start(&mut chain.rng), Ok) {
@@ -120,10 +125,10 @@ impl<M: Mdp> Exploration<'_, M> {
             let states = &mut block.states[states_done..][..=length];
             let (actions, costs) = (&mut block.actions[done..][..length], &mut block.costs[done..][..length]);
             states[0] = start;
-            let (mdp, columns) = (self.mdp, Columns { states: &mut *states, actions, costs });
+            let columns = Columns { states: &mut *states, actions, costs };
             let (run, failure) = match &self.rule {
-                None => walk(mdp, columns, &mut chain.rng, |_, _, _| Ok(None)),
-                Some(rule) => walk(mdp, columns, &mut chain.rng, |x, step, rng| {
+                None => walk_at_random(mdp, columns, &mut chain.rng),
+                Some(rule) => take_steps(mdp, columns, &mut chain.rng, |x, step, rng| {
                     let action = rule(mdp, x, chain.stage as usize + step, rng)?;
                     action.map(|action| checked_action(mdp, x, action)).transpose()
                 }),
@@ -144,7 +149,7 @@ impl<M: Mdp> Exploration<'_, M> {
     fn draw_start(&self, rng: &mut Stream) -> Result<M::State> {
         for _ in 0..if self.start_law.is_some() { START_DRAWS } else { 1 } {
             let start = self.start_law.as_ref().map_or_else(|| self.start.clone(), |law| law(rng));
-            if !has_ended(self.mdp, &start) {
+            if !has_ended(self.mdp(), &start) {
                 return Ok(start);
             }
         }
@@ -163,22 +168,19 @@ struct Columns<'a, X> {
     costs: &'a mut [f64],
 }
 
-/// Fills the columns until they are full, the process ends or a step fails.
+/// Takes the steps with the actions that the columns came with.
 #[inline(never)]
-fn walk<M: Mdp>(
-    mdp: &M,
-    columns: Columns<'_, M::State>,
-    rng: &mut Stream,
-    rule: impl Fn(&M::State, usize, &mut Stream) -> Result<Option<usize>>,
-) -> (Run, Option<Error>) {
+fn walk_at_random<M: Mdp>(mdp: &M, columns: Columns<'_, M::State>, rng: &mut Stream) -> (Run, Option<Error>) {
+    let by_chance = |_: &_, _, _: &mut _| Ok(None);
     // In a function of its own the compiler sees that the model cannot change. It then drops these two hooks from
     // one copy of the loop, where the next state can stay in a register.
     if mdp.exit_cost().is_none() && mdp.transition_cost().is_none() {
-        return take_steps(mdp, columns, rng, rule);
+        return take_steps(mdp, columns, rng, by_chance);
     }
-    take_steps(mdp, columns, rng, rule)
+    take_steps(mdp, columns, rng, by_chance)
 }
 
+/// Fills the columns until they are full, the process ends or a step fails.
 #[inline(always)]
 fn take_steps<M: Mdp>(
     mdp: &M,
@@ -206,9 +208,16 @@ fn take_steps<M: Mdp>(
         if let Some(action) = or_fail!(rule(&x, steps, &mut rng)) {
             actions[steps] = action;
         } else if !mdp.is_feasible(&x, &mdp.actions()[actions[steps]]) {
-            actions[steps] = or_fail!(feasible_action(mdp, x.clone(), rng.next_u64()));
+            actions[steps] = or_fail!(allowed_action(mdp, x.clone(), rng.next_u64()));
         }
-        let step = or_fail!(mdp.step(&x, &mdp.actions()[actions[steps]], &mut rng));
+        let step = match mdp.step(&x, &mdp.actions()[actions[steps]], &mut rng) {
+            // An infinite cost also bars an action. Asking first would compute every cost twice.
+            Err(_) if is_barred(mdp, x.clone(), actions[steps]) => {
+                actions[steps] = or_fail!(allowed_action(mdp, x.clone(), rng.next_u64()));
+                continue;
+            }
+            outcome => or_fail!(outcome),
+        };
         costs[steps] = step.cost;
         let Some(next) = step.next else {
             (steps, ended) = (steps + 1, true);
@@ -221,9 +230,15 @@ fn take_steps<M: Mdp>(
     (Run { steps, ended }, failure)
 }
 
+#[cold]
+#[inline(never)]
+fn is_barred<M: Mdp>(mdp: &M, x: M::State, action: usize) -> bool {
+    !is_allowed(mdp, &x, &mdp.actions()[action])
+}
+
 fn checked_action<M: Mdp>(mdp: &M, x: &M::State, action: usize) -> Result<usize> {
     let u = &mdp.actions()[in_range("action", action, mdp.actions().len())?];
-    if mdp.is_feasible(x, u) {
+    if is_allowed(mdp, x, u) {
         return Ok(action);
     }
     Err(Error::InfeasibleAction { state: format!("{x:?}"), action: format!("{u:?}") })
@@ -242,7 +257,7 @@ mod record {
         state: Vec<X>,
         stage: u64,
         stream: Stream,
-        dice: Dice,
+        dice: ActionSampler,
     }
 
     recorded! {
@@ -251,12 +266,12 @@ mod record {
             state: chain.state.iter().collect(),
             stage: chain.stage,
             stream: chain.rng.clone(),
-            dice: chain.dice.clone(),
+            dice: chain.sampler.clone(),
         },
         load [X: Deserialize<'de>] |record: Record<X>| {
             let Record { mut state, stage, stream, dice } = record;
             in_range("a chain's state", state.len().saturating_sub(1), 1)?;
-            Ok(Self { state: state.pop(), stage: plausible_steps(stage)?, rng: stream, dice })
+            Ok(Self { state: state.pop(), stage: plausible_steps(stage)?, rng: stream, sampler: dice })
         },
     }
 }

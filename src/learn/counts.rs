@@ -1,7 +1,7 @@
 //! The sufficient statistics of a finite model.
 
-use super::layout::Sample;
 use super::successors::Successors;
+use super::table_shape::Sample;
 use crate::error::Result;
 use crate::memory;
 
@@ -34,18 +34,18 @@ impl Mean {
 
 /// What followed one bin and action. The visits that have no successor ended the process.
 #[derive(Clone, Debug)]
-struct Row {
+struct PairCounts {
     cost: Mean,
     successors: Successors,
 }
 
-/// A row for each pair that has been tried.
+/// The counts of each pair that has been tried.
 #[derive(Clone, Debug)]
 pub(super) struct Counts {
     bins: usize,
     /// By pair, one more than the position of its row; 0 if it has none. Pages of zeros take no memory.
     row_numbers: Vec<u32>,
-    rows: Vec<Row>,
+    rows: Vec<PairCounts>,
     /// By pair and next bin, the visits not yet carried over to the rows. Only a small model has these.
     recent: Vec<u8>,
     bytes: usize,
@@ -81,7 +81,7 @@ impl Counts {
     fn make_room_and_count(&mut self, pair: usize, cost: f64, next: Option<usize>) -> Result<()> {
         let more = self
             .row(pair)
-            .map_or(size_of::<Row>() + Successors::FIRST_BYTES, |row| row.successors.bytes_to_grow());
+            .map_or(size_of::<PairCounts>() + Successors::FIRST_BYTES, |row| row.successors.bytes_to_grow());
         memory::check(WHAT, &[self.bytes + more], self.memory_limit)?;
         let visits = next.map(|next| {
             let recent = self.recent.chunks_mut(self.bins).nth(pair).map(|counts| &mut counts[next]);
@@ -108,8 +108,8 @@ impl Counts {
 
     fn add(&mut self, pair: usize, cost: Mean, successors: impl IntoIterator<Item = (u32, u32)>) {
         if self.row_numbers[pair] == 0 {
-            self.bytes += size_of::<Row>() + Successors::FIRST_BYTES;
-            self.rows.push(Row { cost: Mean::default(), successors: Successors::new() });
+            self.bytes += size_of::<PairCounts>() + Successors::FIRST_BYTES;
+            self.rows.push(PairCounts { cost: Mean::default(), successors: Successors::new() });
             self.row_numbers[pair] = self.rows.len() as u32;
         }
         let row = &mut self.rows[self.row_numbers[pair] as usize - 1];
@@ -152,7 +152,7 @@ impl Counts {
         arrivals
     }
 
-    fn row(&self, pair: usize) -> Option<&Row> {
+    fn row(&self, pair: usize) -> Option<&PairCounts> {
         self.rows.get((self.row_numbers[pair] as usize).wrapping_sub(1))
     }
 
@@ -182,7 +182,7 @@ impl PartialEq for Counts {
 fn count_in_place(
     samples: &[Sample],
     row_numbers: &[u32],
-    rows: &mut [Row],
+    rows: &mut [PairCounts],
     recent: &mut [u8],
     bins: usize,
 ) -> usize {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::error::{Result, in_range};
 
-/// The number of visits after which an action always counts.
+/// The number of visits after which an action always counts. With fewer, one lucky sample could win a minimum.
 pub(super) const ENOUGH_VISITS: u64 = 10;
 
 /// The visits that an action needs in order to count, in a bin whose most tried action has `most`.

@@ -3,10 +3,9 @@
 use std::fmt::Debug;
 
 use super::Coverage;
-use super::action_values::in_f64_range;
 use super::completion::Completion;
 use super::counts::{Counts, Mean};
-use super::layout::{Layout, tabular_learner};
+use super::table_shape::{TableShape, tabular_learner};
 use crate::error::{Error, Result, finite};
 use crate::finite::{FiniteMdp, Solver};
 use crate::memory;
@@ -18,14 +17,14 @@ use crate::quantize::Quantizer;
 ///
 /// It has the limit of [`QLearning`](super::QLearning), but no step size, and a smaller error from the same data.
 /// It covers every objective. It takes four bytes for each bin and action, at most 4 MiB of counters, and beyond
-/// that, memory in proportion
-/// to the distinct transitions seen.
+/// that, memory in proportion to the distinct transitions seen.
 ///
 /// Thin data does not decide:
 /// - An action counts in a bin once it has ten visits, or as many as any other action there.
 /// - A bin that was reached but never left costs the largest mean cost seen, and moves to the observed
 ///   distribution of next bins.
-/// - For average cost, each action in a bin where none has ten visits gets one more visit of that kind.
+/// - For average cost, each action in a bin where none has ten visits gets one more visit of that kind. For total
+///   cost only those actions do from which the process could otherwise go on for ever.
 ///
 /// ```
 /// use quantized_mdp::prelude::*;
@@ -41,7 +40,7 @@ use crate::quantize::Quantizer;
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct EmpiricalModel<Q, U> {
-    layout: Layout<Q, U>,
+    shape: TableShape<Q, U>,
     counts: Counts,
     /// By bin under a finite horizon; otherwise empty.
     terminal_costs: Vec<Mean>,
@@ -62,12 +61,12 @@ impl<Q: Quantizer<State: Debug>, U: Clone> EmpiricalModel<Q, U> {
     /// # Errors
     /// As for [`new`](Self::new).
     pub fn with_memory_limit(quantizer: Q, actions: &[U], objective: Objective, bytes: u64) -> Result<Self> {
-        let layout = Layout::new(quantizer, actions, objective)?;
+        let shape = TableShape::new(quantizer, actions, objective)?;
         // The table is the point of learning, so one that cannot be made is refused before the work.
-        let (layers, bins) = (objective.stages().unwrap_or(1), layout.quantizer.bin_count());
+        let (layers, bins) = (objective.stages().unwrap_or(1), shape.quantizer.bin_count());
         memory::check("the learned table", &[layers, bins, actions.len() + 3, size_of::<f64>()], bytes)?;
         let terminal_costs = vec![Mean::default(); objective.stages().map_or(0, |_| bins)];
-        Ok(Self { counts: Counts::new(bins, layout.pair_count(), bytes)?, layout, terminal_costs })
+        Ok(Self { counts: Counts::new(bins, shape.pair_count(), bytes)?, shape, terminal_costs })
     }
 
     /// Adds the data of another model, as from another thread or machine. The counts are then exactly those of
@@ -80,8 +79,8 @@ impl<Q: Quantizer<State: Debug>, U: Clone> EmpiricalModel<Q, U> {
         Q: PartialEq + Debug,
         U: PartialEq + Debug,
     {
-        if self.layout != other.layout {
-            let [first, second] = [self, other].map(|model| format!("{:?}", model.layout));
+        if self.shape != other.shape {
+            let [first, second] = [self, other].map(|model| format!("{:?}", model.shape));
             return Err(Error::Mismatch {
                 what: "the bins, actions or objectives of the two models",
                 first,
@@ -121,64 +120,32 @@ impl<Q: Quantizer<State: Debug>, U: Clone> EmpiricalModel<Q, U> {
     /// # Errors
     /// If a value overflows, the model passes the memory limit, or the solver fails. For average cost it fails
     /// if the process can end, or if the data holds closed classes of bins with different costs.
-    /// [`Error::Stopped`] if the solver's observer stops it, since a table cannot say that it is unfinished.
+    /// For total cost it is an error if no episode has ended. [`Error::Stopped`] if the solver's observer stops it,
+    /// since a table cannot say that it is unfinished.
     pub fn table_with(&self, solver: &Solver) -> Result<QTable<Q, U>>
     where
         Q: Clone,
     {
-        let (objective, pairs) = (self.layout.objective, self.layout.pair_count());
-        let (layers, discount) = (objective.stages().unwrap_or(1), objective.discount());
-        let mut table = vec![f64::INFINITY; layers * pairs];
-        if self.counts.is_empty() {
-            return self.layout.table(table, None);
-        }
-        let completion = self.completion()?;
-        let common_cost = if objective.stages().is_some() { 0.0 } else { completion.common_cost() };
-        let mdp = completion.finite_mdp(common_cost)?;
-        let solution = match objective.stages() {
-            Some(_) => solver.solve_with_terminal_cost(&mdp, objective, &self.terminal_cost_by_bin())?,
-            None => solver.solve(&mdp, objective)?,
-        };
-        if solution.was_stopped() {
-            return Err(Error::Stopped { task: "solving a learned model" });
-        }
-        let offset = if discount < 1.0 { common_cost / (1.0 - discount) } else { 0.0 };
-        for (stage, layer) in table.chunks_exact_mut(pairs).enumerate() {
-            let later = solution.values_at(stage + 1).unwrap_or(solution.relative_values());
-            let values = mdp.action_values(later, discount)?;
-            let rows =
-                layer.chunks_exact_mut(self.layout.actions.len()).zip(values.chunks(mdp.action_count()));
-            for ((row, values), _) in rows.zip(&completion.most_visits).filter(|(_, most)| **most > 0) {
-                for (slot, value) in row.iter_mut().zip(values).filter(|(_, value)| value.is_finite()) {
-                    *slot = in_f64_range(value + offset)?;
-                }
-            }
-        }
-        self.layout.table(table, solution.gain().map(|gain| gain + common_cost))
+        let (values, gain) = self.completion()?.solve(solver, &self.terminal_costs)?;
+        self.shape.table(values, gain)
     }
 
     /// The visits so far, and the gaps in them.
     pub fn coverage(&self) -> Coverage {
-        let visits = (0..self.layout.pair_count()).map(|pair| self.counts.cost(pair).count).collect();
+        let visits = (0..self.shape.pair_count()).map(|pair| self.counts.cost(pair).count).collect();
         let arrivals = self.counts.arrivals();
         Coverage::new(visits, arrivals.iter().map(|&count| count > 0).collect())
     }
 
     fn completion(&self) -> Result<Completion<'_>> {
-        let Layout { quantizer, actions, objective } = &self.layout;
+        let TableShape { quantizer, actions, objective } = &self.shape;
         Completion::new(&self.counts, quantizer.bin_count(), actions.len(), *objective)
-    }
-
-    /// A bin whose terminal cost was never seen gets the largest that was.
-    fn terminal_cost_by_bin(&self) -> Vec<f64> {
-        let largest = self.terminal_costs.iter().filter_map(|cost| cost.value()).reduce(f64::max);
-        self.terminal_costs.iter().map(|cost| cost.value().or(largest).unwrap_or(0.0)).collect()
     }
 }
 
 tabular_learner!(EmpiricalModel.counts {
     fn observe_terminal_cost(&mut self, state: &Q::State, cost: f64) -> Result<()> {
-        let (bin, cost) = (self.layout.bin(state)?, finite("a terminal cost", cost)?);
+        let (bin, cost) = (self.shape.bin(state)?, finite("a terminal cost", cost)?);
         if let Some(mean) = self.terminal_costs.get_mut(bin) {
             mean.merge(Mean::of(cost));
         }
@@ -207,10 +174,10 @@ mod record {
 
     recorded! {
         "EmpiricalModel": EmpiricalModel<Q, U>,
-        save [Q: Serialize, U: Serialize] |Self { layout, counts, terminal_costs }| Record {
-            quantizer: &layout.quantizer,
-            actions: &layout.actions,
-            objective: layout.objective,
+        save [Q: Serialize, U: Serialize] |Self { shape, counts, terminal_costs }| Record {
+            quantizer: &shape.quantizer,
+            actions: &shape.actions,
+            objective: shape.objective,
             memory_limit: counts.memory_limit,
             bins: counts.record()?,
             terminal_costs: terminal_costs.iter().map(|cost| cost.record()).collect::<Result<_>>()?,

@@ -1,27 +1,18 @@
 //! Driving a learner with a model.
 
 use std::fmt::{self, Debug};
-use std::ops::{ControlFlow, Range};
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
-use super::chain::{Block, Chain, Exploration};
-use super::{Learner, resolution};
+use super::chain::{Block, Exploration};
+use super::rounds::{DEFAULT_CHAINS, Explored, ExplorerState};
+use super::{Learner, ModelSource, resolution};
 use crate::error::{Error, Result, nonempty, require, same_length};
-use crate::model::Mdp;
+use crate::model::{Mdp, is_allowed};
 use crate::policy::{Policy, Situation};
-use crate::progress::{Observer, Progress, Task};
+use crate::progress::{Observer, Progress};
 use crate::quantize::Axis;
 use crate::random::Stream;
-
-/// Steps are dealt to the chains in rounds of this many. The first round goes to one chain, so that a short run
-/// is a single path.
-const ROUND: u64 = 1 << 15;
-const DEFAULT_CHAINS: usize = 8;
-const MOST_CHAINS: usize = 1024;
-/// A run's first batch. Batches double from here, so that a slow model soon reports, and learning soon starts.
-const FIRST_BATCH: u64 = 1 << 10;
 
 /// Feeds any [`Learner`] with transitions drawn from any [`Mdp`].
 ///
@@ -53,60 +44,12 @@ pub struct Explorer<'a, M: Mdp> {
     observer: Observer,
 }
 
-/// Where an [`Explorer`]'s paths and generators stand: all that another needs in order to carry on.
-#[derive(Clone, Debug, PartialEq)]
-pub struct ExplorerState<X> {
-    seed: u64,
-    chain_count: usize,
-    steps: u64,
-    /// Empty until the first run.
-    chains: Vec<Chain<X>>,
-}
-
-impl<X> ExplorerState<X> {
-    /// The steps taken over all runs.
-    pub fn steps(&self) -> u64 {
-        self.steps
-    }
-
-    fn fresh(seed: u64, chain_count: usize) -> Self {
-        Self { seed, chain_count, steps: 0, chains: Vec::new() }
-    }
-
-    fn check_chain_count(&self) -> Result<f64> {
-        let chains = self.chain_count;
-        require((1..=MOST_CHAINS).contains(&chains), "the number of chains", chains as f64, "from 1 to 1024")
-    }
-
-    /// The steps of the current round that belong to `chain`.
-    fn turn(&self, chain: usize) -> Range<u64> {
-        let sharers = if self.steps < ROUND { 1 } else { self.chain_count as u64 };
-        let edge = |chain: u64| self.steps / ROUND * ROUND + ROUND * chain.min(sharers) / sharers;
-        edge(chain as u64)..edge(chain as u64 + 1)
-    }
-}
-
-/// What one call to [`Explorer::run`] did.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Explored {
-    /// The number of transitions learned.
-    pub steps: u64,
-    stopped: bool,
-}
-
-impl Explored {
-    /// Whether the observer ended the run early.
-    pub fn was_stopped(&self) -> bool {
-        self.stopped
-    }
-}
-
 impl<'a, M: Mdp> Explorer<'a, M> {
-    /// An explorer whose paths begin at `start`, with seed 0.
-    pub fn new(mdp: &'a M, start: M::State) -> Self {
+    /// An explorer whose paths begin at `start`, with seed 0. It borrows the model or [owns it](ModelSource).
+    pub fn new(mdp: impl ModelSource<Model = M> + 'a, start: M::State) -> Self {
+        let source = Box::new(mdp);
         Self {
-            exploration: Exploration { mdp, start, start_law: None, restart_every: u64::MAX, rule: None },
+            exploration: Exploration { source, start, start_law: None, restart_every: u64::MAX, rule: None },
             state: ExplorerState::fresh(0, DEFAULT_CHAINS),
             exploring_share: 1.0,
             allows_small_steps: false,
@@ -173,7 +116,7 @@ impl<'a, M: Mdp> Explorer<'a, M> {
             if rng.uniform() < epsilon {
                 return Ok(None);
             }
-            let (actions, is_feasible) = (mdp.actions(), &|u: &M::Action| mdp.is_feasible(x, u));
+            let (actions, is_feasible) = (mdp.actions(), &|u: &M::Action| is_allowed(mdp, x, u));
             let u = match policy.decide(x, &mut Situation { stage, actions, is_feasible, rng }) {
                 Err(Error::NoData { .. }) => return Ok(None),
                 decision => decision?,
@@ -226,23 +169,21 @@ impl<'a, M: Mdp> Explorer<'a, M> {
     {
         self.check(learner)?;
         let Self { exploration, state, observer, .. } = self;
-        if state.chains.is_empty() {
-            let chain = |chain| Chain::new(Stream::for_item(state.seed, chain as u64));
-            state.chains = (0..state.chain_count).map(chain).collect();
-        }
-        let is_parallel = steps > FIRST_BATCH;
-        let mut work = || run_batches(exploration, state, observer, learner, steps, is_parallel);
-        if is_parallel { crate::threads::in_pool(work) } else { work() }
+        let mdp = exploration.mdp();
+        let has_horizon = mdp.objective().stages().is_some();
+        let terminal_cost = |x: &M::State| mdp.terminal_cost(x);
+        let mut teach = |block: &mut Block<_>| block.teach(learner, has_horizon.then_some(&terminal_cost));
+        state.run(&|block, chain, steps| exploration.fill(block, chain, steps), &mut teach, observer, steps)
     }
 
     fn check<L: Learner<State = M::State, Action = M::Action> + ?Sized>(
         &mut self,
         learner: &L,
     ) -> Result<()> {
-        let Exploration { mdp, restart_every, .. } = &self.exploration;
+        let (mdp, restart_every) = (self.exploration.mdp(), self.exploration.restart_every);
         let epsilon = self.exploring_share;
         self.state.check_chain_count()?;
-        require(*restart_every > 0, "the length of an episode", 0.0, "at least 1")?;
+        require(restart_every > 0, "the length of an episode", 0.0, "at least 1")?;
         require((0.0..=1.0).contains(&epsilon), "epsilon", epsilon, "in [0, 1]")?;
         nonempty("actions", mdp.actions())?;
         same_length("actions in the learner", mdp.actions().len(), learner.actions().len())?;
@@ -251,48 +192,10 @@ impl<'a, M: Mdp> Explorer<'a, M> {
         if let (false, Some(step), Some(grid)) = (self.allows_small_steps, mdp.time_step(), learner.grid())
             && grid.axes() != self.checked_axes
         {
-            resolution::check_step(*mdp, step, &grid)?;
+            resolution::check_step(mdp, step, &grid)?;
             self.checked_axes = grid.axes().to_vec();
         }
         Ok(())
-    }
-}
-
-/// Simulates each batch while the learner takes the one before it.
-fn run_batches<M: Mdp, L: Learner<State = M::State> + Send + ?Sized>(
-    exploration: &Exploration<'_, M>,
-    state: &mut ExplorerState<M::State>,
-    observer: &Observer,
-    learner: &mut L,
-    steps: u64,
-    is_parallel: bool,
-) -> Result<Explored> {
-    let [mut ready, mut filling] =
-        [(); 2].map(|()| state.chains.iter().map(|_| Block::new()).collect::<Vec<_>>());
-    let (mut drawn, mut stopped) = (0, false);
-    loop {
-        let room = drawn.max(FIRST_BATCH).min(ROUND - state.steps % ROUND);
-        let batch = state.steps..state.steps + if stopped { 0 } else { room.min(steps - drawn) };
-        let share = |turn: Range<u64>| turn.end.min(batch.end).saturating_sub(turn.start.max(batch.start));
-        let shares: Vec<u64> = (0..state.chains.len()).map(|chain| share(state.turn(chain))).collect();
-        let busy = filling.iter_mut().zip(&mut state.chains).zip(shares).filter(|&(_, steps)| steps > 0);
-        let fill = |((block, chain), steps)| exploration.fill(block, chain, steps as usize);
-        let mut teach = || ready.iter_mut().try_for_each(|block| block.teach(learner, exploration.mdp));
-        let taught = if is_parallel {
-            let busy: Vec<_> = busy.collect();
-            rayon::join(teach, || busy.into_par_iter().with_max_len(1).for_each(fill)).0
-        } else {
-            busy.for_each(fill);
-            teach()
-        };
-        state.steps = batch.end;
-        taught?;
-        stopped = stopped || (drawn > 0 && observer.should_stop(Task::Learning, drawn, Some(steps), None));
-        if batch.is_empty() {
-            return Ok(Explored { steps: drawn, stopped: drawn < steps });
-        }
-        drawn += batch.end - batch.start;
-        std::mem::swap(&mut ready, &mut filling);
     }
 }
 
@@ -308,37 +211,5 @@ fn agree<T: Debug>(what: &'static str, ours: &[T], theirs: &[T]) -> Result<()> {
 impl<M: Mdp> Debug for Explorer<'_, M> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("Explorer").field("state", &self.state).finish_non_exhaustive()
-    }
-}
-
-#[cfg(feature = "serde")]
-mod record {
-    use serde::{Deserialize, Serialize};
-
-    use super::*;
-    use crate::record::{plausible_steps, recorded};
-
-    #[derive(Serialize, Deserialize)]
-    struct Record<C> {
-        seed: u64,
-        chain_count: usize,
-        steps: u64,
-        chains: C,
-    }
-
-    recorded! {
-        "ExplorerState": ExplorerState<X>,
-        save [X: Serialize] |state| {
-            state.check_chain_count()?;
-            Record { seed: state.seed, chain_count: state.chain_count, steps: state.steps, chains: &state.chains }
-        },
-        load [X: Deserialize<'de>] |record: Record<Vec<Chain<X>>>| {
-            let Record { seed, chain_count, steps, chains } = record;
-            if steps > 0 || !chains.is_empty() {
-                same_length("chains", chain_count, chains.len())?;
-            }
-            let state = Self { seed, chain_count, steps: plausible_steps(steps)?, chains };
-            state.check_chain_count().map(|_| state)
-        },
     }
 }

@@ -2,30 +2,30 @@
 //!
 #![doc = include_str!("../../docs/learning.md")]
 
-mod action_values;
+mod action_sampler;
 mod chain;
 mod completion;
 mod counts;
 mod coverage;
-mod dice;
-mod editor;
 mod empirical;
 mod explorer;
-mod layout;
 mod learner;
 mod linear;
+mod model_source;
 mod q_learning;
 mod resolution;
-mod speedy;
+mod rounds;
 mod step_size;
 mod successors;
-mod variance_reduced;
+mod table_shape;
 
 pub use coverage::Coverage;
 pub use empirical::EmpiricalModel;
-pub use explorer::{Explored, Explorer, ExplorerState};
+pub use explorer::Explorer;
 pub use learner::{Learner, Transition};
 pub use linear::{CoupledQLearning, LinearQLearning, LinearState};
+pub use model_source::ModelSource;
 pub use q_learning::{QLearning, UpdateRule};
 pub use resolution::{learning_quantizer, learning_time_step};
+pub use rounds::{Explored, ExplorerState};
 pub use step_size::StepSize;

@@ -5,7 +5,7 @@
 
 use rand::Rng;
 
-use super::dice::{feasible_action, index_below};
+use super::action_sampler::{allowed_action, index_below};
 use crate::error::{Error, Result};
 use crate::model::{Mdp, has_ended, required_time_step};
 use crate::objective::Objective;
@@ -20,8 +20,12 @@ const LEAST_NOISE: f64 = 0.5;
 /// The most that one step should discount, as `ρh`.
 const MOST_DISCOUNTING: f64 = 0.1;
 const METHOD: &str = "matching a time step and bins";
+/// The cells at which the motion is measured, which are enough to find a quartile.
 const PROBES: usize = 32;
+/// The steps drawn at each, which give the noise to about 2%.
 const DRAWS: usize = 1024;
+/// The first substeps that are compared to see if an axis has noise. A wall can stop two at the same point.
+const SUBSTEP_DRAWS: usize = 16;
 
 /// The time step at which to learn a diffusion on the bins of `quantizer`.
 ///
@@ -44,7 +48,7 @@ pub fn learning_time_step<M: Mdp>(mdp: &M, quantizer: &impl Quantizer<State = M:
         factor.or(drifting.reduce(f64::max)).map(|factor| step * factor).ok_or_else(motionless)
     };
     let longest = match mdp.objective() {
-        Objective::Average => f64::INFINITY,
+        Objective::Average | Objective::Total => f64::INFINITY,
         objective => step * MOST_DISCOUNTING / objective.discount().ln().abs(),
     };
     let shortest = step_for(BEST_NOISE / 2.0)?;
@@ -97,8 +101,11 @@ pub fn learning_quantizer<X: Point, M: Mdp<State = X>>(
 
 /// Refuses a `step` whose noise is under half a bin on a noisy axis.
 pub(super) fn check_step<M: Mdp>(mdp: &M, step: f64, grid: &Grid<'_, M::State>) -> Result<()> {
-    let motions =
-        measure(mdp, grid).into_iter().enumerate().filter_map(|(axis, motion)| Some((axis, motion?)));
+    check_motions(measure(mdp, grid), step)
+}
+
+fn check_motions(motions: Vec<Option<Motion>>, step: f64) -> Result<()> {
+    let motions = motions.into_iter().enumerate().filter_map(|(axis, motion)| Some((axis, motion?)));
     let too_quiet = motions.filter(|(_, motion)| motion.noise > 0.0 && motion.noise < LEAST_NOISE);
     match too_quiet.min_by(|first, second| first.1.noise.total_cmp(&second.1.noise)) {
         None => Ok(()),
@@ -131,7 +138,20 @@ impl Motion {
 
 /// The typical motion along each axis, or `None` where there is none or the bins cannot hide it.
 fn measure<M: Mdp>(mdp: &M, grid: &Grid<'_, M::State>) -> Vec<Option<Motion>> {
-    let (axes, mut rng) = (grid.axes(), Stream::new(0));
+    typical_motions(grid.axes(), &|point, rng| draw_moves(mdp, grid, point, rng))
+}
+
+/// Where steps from one point led under one action, as coordinates laid end to end.
+struct Moves {
+    ends: Vec<f64>,
+    after_one_substep: Vec<f64>,
+}
+
+/// Draws the moves from the point with these coordinates, if the model can move there.
+type DrawMoves<'a> = &'a dyn Fn(&[f64], &mut Stream) -> Option<Moves>;
+
+fn typical_motions(axes: &[Axis], draw: DrawMoves<'_>) -> Vec<Option<Motion>> {
+    let mut rng = Stream::new(0);
     // A Latin hypercube: along each axis, every stratum of the cells gets one probe.
     let mut strata = |_| {
         let mut order: Vec<usize> = (0..PROBES).collect();
@@ -142,7 +162,7 @@ fn measure<M: Mdp>(mdp: &M, grid: &Grid<'_, M::State>) -> Vec<Option<Motion>> {
     let probes = (0..PROBES).filter_map(|probe| {
         let cell =
             |(axis, strata): (&Axis, &Vec<usize>)| (2 * strata[probe] + 1) * axis.cell_count() / (2 * PROBES);
-        probe_cell(mdp, grid, &axes.iter().zip(&strata).map(cell).collect::<Vec<_>>(), &mut rng)
+        probe_cell(axes, draw, &axes.iter().zip(&strata).map(cell).collect::<Vec<_>>(), &mut rng)
     });
     let probes: Vec<Vec<Motion>> = probes.collect();
     let typical = |(index, axis): (usize, &Axis)| {
@@ -160,26 +180,12 @@ fn measure<M: Mdp>(mdp: &M, grid: &Grid<'_, M::State>) -> Vec<Option<Motion>> {
 
 /// The motion along each axis from one cell under a random action. The box may hold states that the process
 /// never reaches, so a cell where the model cannot move is passed over.
-fn probe_cell<M: Mdp>(
-    mdp: &M,
-    grid: &Grid<'_, M::State>,
-    cells: &[usize],
-    rng: &mut Stream,
-) -> Option<Vec<Motion>> {
-    let axes = grid.axes();
+fn probe_cell(axes: &[Axis], draw: DrawMoves<'_>, cells: &[usize], rng: &mut Stream) -> Option<Vec<Motion>> {
     let point: Vec<f64> = axes.iter().zip(cells).map(|(axis, &cell)| axis.representative(cell)).collect();
-    let x = (grid.coordinates.read)(&point);
-    if has_ended(mdp, &x) {
-        return None;
-    }
-    let u = &mdp.actions()[feasible_action(mdp, x.clone(), rng.next_u64()).ok()?];
-    if mdp.stops(&x, u) {
-        return None;
-    }
-    let draws: Vec<M::State> = (0..DRAWS).map(|_| mdp.sample(&x, u, rng).ok()).collect::<Option<_>>()?;
-    let mut ends = Vec::new();
-    (grid.coordinates.write)(&draws, &mut ends);
-    let is_noisy = has_noise_of_its_own(mdp, grid, (&x, u), rng)?;
+    let Moves { ends, after_one_substep: first } = draw(&point, rng)?;
+    // Over several substeps, noise also reaches the axes that only integrate another, as a position does a velocity.
+    let has_own_noise =
+        |axis: usize| first.iter().skip(axis).step_by(axes.len()).any(|&end| end != first[axis]);
     let motion = |(index, axis): (usize, &Axis)| {
         let (width, period) =
             (axis.edge(cells[index] + 1) - axis.edge(cells[index]), axis.high() - axis.low());
@@ -192,7 +198,7 @@ fn probe_cell<M: Mdp>(
         let mean = moves.clone().map(|shift| shift - first).sum::<f64>() / DRAWS as f64;
         let variance = moves.map(|shift| (shift - first - mean).powi(2)).sum::<f64>() / (DRAWS - 1) as f64;
         Motion {
-            noise: if is_noisy[index] { variance.sqrt() } else { 0.0 },
+            noise: if has_own_noise(index) { variance.sqrt() } else { 0.0 },
             drift: (first + mean).abs(),
             width,
         }
@@ -200,22 +206,28 @@ fn probe_cell<M: Mdp>(
     Some(axes.iter().enumerate().map(motion).collect())
 }
 
-/// Whether each axis is shaken within a single substep. Over several, noise also reaches the axes that only
-/// integrate another, as a position does a velocity.
-fn has_noise_of_its_own<M: Mdp>(
-    mdp: &M,
-    grid: &Grid<'_, M::State>,
-    (x, u): (&M::State, &M::Action),
-    rng: &mut Stream,
-) -> Option<Vec<bool>> {
-    let mut after_one_substep = || {
+fn draw_moves<M: Mdp>(mdp: &M, grid: &Grid<'_, M::State>, point: &[f64], rng: &mut Stream) -> Option<Moves> {
+    let x = (grid.coordinates.read)(point);
+    if has_ended(mdp, &x) {
+        return None;
+    }
+    let u = &mdp.actions()[allowed_action(mdp, x.clone(), rng.next_u64()).ok()?];
+    if mdp.stops(&x, u) {
+        return None;
+    }
+    let (mut ends, mut after_one_substep) = (Vec::new(), Vec::new());
+    for _ in 0..DRAWS {
+        (grid.coordinates.write)(&[mdp.sample(&x, u, rng).ok()?], &mut ends);
+    }
+    for _ in 0..SUBSTEP_DRAWS {
         let mut visited = Vec::new();
-        let end = mdp.advance_visiting(x, u, rng, &mut |x| visited.push(x.clone())).ok()?.next;
-        Some(grid.coordinates.of(visited.get(1).unwrap_or(&end)))
-    };
-    // Several, because a wall can stop two draws at the same point.
-    let ends: Vec<Vec<f64>> = (0..16).map(|_| after_one_substep()).collect::<Option<_>>()?;
-    Some((0..grid.axes().len()).map(|axis| ends.iter().any(|end| end[axis] != ends[0][axis])).collect())
+        let end = mdp.advance_visiting(&x, u, rng, &mut |x| visited.push(x.clone())).ok()?.next;
+        (grid.coordinates.write)(
+            std::slice::from_ref(visited.get(1).unwrap_or(&end)),
+            &mut after_one_substep,
+        );
+    }
+    Some(Moves { ends, after_one_substep })
 }
 
 fn motionless() -> Error {

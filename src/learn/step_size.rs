@@ -18,7 +18,8 @@ pub enum StepSize {
     Constant(f64),
 }
 
-/// The binary digits of a count, after its leading one, that a polynomial step depends on.
+/// The binary digits of a count, after its leading one, that a polynomial step depends on. The others would
+/// change it by under 1%.
 const DIGITS: u32 = 7;
 
 /// A [`StepSize`] made ready for an inner loop.

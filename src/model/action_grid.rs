@@ -3,6 +3,7 @@
 use crate::error::{Result, at_least_one, finite, require};
 use crate::memory;
 use crate::point::{Point, between};
+use crate::shape::Shape;
 
 /// Evenly spaced actions on a box, faces included, with the last axis varying fastest.
 ///
@@ -39,16 +40,11 @@ impl<U: Point> ActionGrid<U> {
         }
         let total = memory::indexable("the grid of actions", (0..U::DIMENSION).map(|index| axis(index).2))?;
         memory::check("the grid of actions", &[total, size_of::<U>()], memory::DEFAULT_LIMIT)?;
+        let shape = Shape::new((0..U::DIMENSION).map(|index| axis(index).2).collect());
         let action = |action: usize| {
-            let mut stride = total;
-            U::from_fn(|index| {
-                let (low, high, count) = axis(index);
-                stride /= count;
-                if count == 1 {
-                    low.midpoint(high)
-                } else {
-                    between(low, high, action / stride % count, count - 1)
-                }
+            U::from_fn(|index| match axis(index) {
+                (low, high, 1) => low.midpoint(high),
+                (low, high, count) => between(low, high, shape.index(action, index), count - 1),
             })
         };
         Ok(Self { actions: (0..total).map(action).collect(), covering_radius })

@@ -17,7 +17,7 @@ use crate::quantize::{Grid, Quantizer};
 ///
 /// A finite horizon is drawn at its first stage, and an average cost by its relative values. Actions that
 /// print as numbers are drawn to scale, and any others by their `Debug` names. States that have no answer,
-/// because nothing is feasible or known there, are left blank.
+/// because nothing is feasible or known there or the cost is infinite, are left blank.
 pub trait Subject: sealed::Answers {}
 
 impl<S: sealed::Answers> Subject for S {}
@@ -112,7 +112,9 @@ impl Readings {
     ) -> Result<Self> {
         let read = grid.coordinates.read;
         let answer = |point: &[f64; N]| match subject.answer(&read(point)) {
-            Ok((value, action)) => Ok((Some(value), action.map(|action| format!("{action:?}")))),
+            Ok((value, action)) => {
+                Ok((value.is_finite().then_some(value), action.map(|action| format!("{action:?}"))))
+            }
             Err(Error::NoData { .. } | Error::NoFeasibleAction { .. }) => Ok((None, None)),
             Err(error) => Err(error),
         };

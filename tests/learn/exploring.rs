@@ -8,11 +8,35 @@ use quantized_mdp::prelude::*;
 use crate::problems::*;
 
 /// `x′ = x + u` with no noise, at the cost `x`.
-fn stairs(
-    objective: Objective,
-) -> Problem<'static, impl Kernel<State = f64, Action = f64>, fn(f64, f64) -> f64> {
-    let kernel = Simulator::new(|x: f64, u: f64, _: &mut Stream| x + u);
-    Problem::new(kernel, (|x, _| x) as fn(f64, f64) -> f64, [0.0, 1.0], objective).unwrap()
+fn stairs(objective: Objective) -> Line {
+    on_a_line(|x, u, _| x + u, |x, _| x, &[0.0, 1.0], objective)
+}
+
+#[test]
+fn a_model_may_be_borrowed_or_owned() {
+    let explorers: [Explorer<'static, Line>; 3] = [
+        Explorer::new(bounded_cost(1.0, 0.0), 0.0),
+        Explorer::new(Box::new(bounded_cost(1.0, 0.0)), 0.0),
+        Explorer::new(std::sync::Arc::new(bounded_cost(1.0, 0.0)), 0.0),
+    ];
+    let mdp = bounded_cost(1.0, 0.0);
+    let learn = |mut explorer: Explorer<'_, Line>| {
+        let mut model = model_for(line(-3.0, 3.0, 20), &mdp);
+        explorer.run(&mut model, 5000).unwrap();
+        model
+    };
+    assert!(explorers.map(learn).iter().all(|model| *model == learn(Explorer::new(&mdp, 0.0))));
+}
+
+#[test]
+fn an_action_of_infinite_cost_is_never_taken() {
+    let cost = |_, u: f64| if u == 1.0 { f64::INFINITY } else { u };
+    let mdp = on_a_line(|x, _, _| x, cost, &[0.0, 1.0, 2.0], Objective::Average);
+    let mut model = model_for(line(0.0, 1.0, 1), &mdp);
+    Explorer::new(&mdp, 0.5).run(&mut model, 10_000).unwrap();
+    let visits = model.coverage().visits(0).unwrap().to_vec();
+    assert!(visits[1] == 0 && visits[0].abs_diff(5000) < 200, "{visits:?}");
+    assert_refused(Explorer::new(&mdp, 0.5).rule(|_, _| 1).run(&mut model, 1), "not feasible");
 }
 
 #[test]
@@ -67,9 +91,8 @@ fn a_stopped_solver_gives_no_table() {
 #[test]
 fn a_table_answers_for_each_stage() {
     // Moving to 1 costs 1 once and saves 2 a stage, so it pays at every stage but the last.
-    let kernel = Simulator::new(|x: f64, u: f64, _: &mut Stream| x.max(u));
     let cost = |x: f64, u: f64| 2.0 * (1.0 - x) + u;
-    let mdp = Problem::new(kernel, cost, [0.0, 1.0], Objective::horizon(2)).unwrap();
+    let mdp = on_a_line(|x, u, _| x.max(u), cost, &[0.0, 1.0], Objective::horizon(2));
     let mut model = model_for(line(-0.5, 1.5, 2), &mdp);
     Explorer::new(&mdp, 0.0).run(&mut model, 1000).unwrap();
     let table = model.table().unwrap();
@@ -77,7 +100,8 @@ fn a_table_answers_for_each_stage() {
         assert!((table.value_at(stage, &0.0).unwrap() - value).abs() < 1e-12);
         assert_eq!(table.action_at(stage, &0.0), Ok(action));
     }
-    assert!(table.value_at(2, &0.0).is_err() && table.action_at(2, &0.0).is_err());
+    assert_refused(table.value_at(2, &0.0), "stage 2 does not exist");
+    assert_refused(table.action_at(2, &0.0), "stage 2 does not exist");
 }
 
 #[test]
@@ -131,12 +155,9 @@ fn a_finite_horizon_restarts_and_pays_its_terminal_cost() {
 
 #[test]
 fn actions_are_uniform_over_the_feasible_ones() {
-    let kernel = Simulator::new(|x: f64, _: usize, _: &mut Stream| x);
     for spacing in [1, 3, 17] {
-        let mdp =
-            Problem::new(kernel.clone(), |_: f64, _: usize| 0.0, Vec::from_iter(0..51), Objective::Average)
-                .unwrap();
-        let mdp = mdp.feasible(move |_, u| u % spacing == 0);
+        let mdp = on_a_line(|x, _, _| x, |_, _| 0.0, &linspace(0.0, 50.0, 51), Objective::Average);
+        let mdp = mdp.feasible(move |_, u| u % spacing as f64 == 0.0);
         let mut model = model_for(line(0.0, 1.0, 1), &mdp);
         Explorer::new(&mdp, 0.5).run(&mut model, 102_000).unwrap();
         for (action, &visits) in model.coverage().visits(0).unwrap().iter().enumerate() {
@@ -152,7 +173,10 @@ fn epsilon_greedy_strays_from_the_policy_as_often_as_asked() {
     let mut model = model_for(line(0.0, 1.0, 1), &mdp);
     Explorer::new(&mdp, 0.0).epsilon_greedy(|_: f64| 1.0, 0.2).run(&mut model, 100_000).unwrap();
     assert!(model.coverage().visits(0).unwrap()[0].abs_diff(10_000) < 400);
-    assert!(Explorer::new(&mdp, 0.0).epsilon_greedy(|_: f64| 0.5, 0.2).run(&mut model, 100).is_err());
+    assert_refused(
+        Explorer::new(&mdp, 0.0).epsilon_greedy(|_: f64| 0.5, 0.2).run(&mut model, 100),
+        "one of the model's actions",
+    );
 }
 
 #[test]
@@ -160,15 +184,17 @@ fn faults_are_named() {
     let objective = Objective::Discounted(0.5);
     let mdp =
         stairs(objective).terminal_states(|x: f64| (x < 0.0).then_some(1.0)).feasible(|x, u| x + u < 3.0);
-    let run = |mut explorer: Explorer<'_, _>| {
-        explorer.run(&mut model_for(line(0.0, 3.0, 3), &mdp), 5000).unwrap_err()
-    };
-    assert!(matches!(run(Explorer::new(&mdp, -1.0)), Error::Unsupported { .. }));
-    assert!(matches!(run(Explorer::new(&mdp, 5.0)), Error::NoFeasibleAction { .. }));
-    assert!(matches!(run(Explorer::new(&mdp, 0.0).rule(|_, _| 1)), Error::InfeasibleAction { .. }));
-    assert!(matches!(run(Explorer::new(&mdp, 0.0).rule(|_, _| 2)), Error::IndexOutOfRange { .. }));
-    assert!(matches!(run(Explorer::new(&mdp, 0.0).chains(usize::MAX)), Error::InvalidParameter { .. }));
-    assert!(matches!(run(Explorer::new(&mdp, 0.0).restart_every(0)), Error::InvalidParameter { .. }));
+    let run = |mut explorer: Explorer<'_, _>| explorer.run(&mut model_for(line(0.0, 3.0, 3), &mdp), 5000);
+    for (explorer, cause) in [
+        (Explorer::new(&mdp, -1.0), "a start that is always terminal"),
+        (Explorer::new(&mdp, 5.0), "no action is feasible at state 5.0"),
+        (Explorer::new(&mdp, 0.0).rule(|_, _| 1), "action 1.0 at state 2.0, where it is not feasible"),
+        (Explorer::new(&mdp, 0.0).rule(|_, _| 2), "action 2 does not exist"),
+        (Explorer::new(&mdp, 0.0).chains(usize::MAX), "the number of chains"),
+        (Explorer::new(&mdp, 0.0).restart_every(0), "the length of an episode"),
+    ] {
+        assert_refused(run(explorer), cause);
+    }
     for (actions, objective) in [([1.0, 0.0], objective), ([0.0, 1.0], Objective::Average)] {
         let mut learner = QLearning::new(line(0.0, 3.0, 3), &actions, objective).unwrap();
         assert!(matches!(Explorer::new(&mdp, 0.0).run(&mut learner, 1), Err(Error::Mismatch { .. })));

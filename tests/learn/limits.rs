@@ -64,19 +64,18 @@ fn every_learner_approaches_the_model_weighted_by_the_invariant_law() {
 #[test]
 fn the_error_stays_small_as_the_discount_nears_one() {
     let deviation = 0.1f64.sqrt();
-    let centre = |x: f64, u: f64| x + 0.1 * (u - x);
+    let centre = move |x: f64, u: f64| x + 0.1 * (u - x);
     let below = |x: f64, u: f64, y: f64| {
         let free = |y: f64| Normal::standard().cdf((y - centre(x, u)) / deviation);
         free(y) - free(-2.0 - y) + 1.0 - free(2.0 - y)
     };
     for discount in [0.9, 0.99, 0.999] {
-        let kernel = Simulator::new(|x: f64, u: f64, rng: &mut Stream| {
+        let next = move |x: f64, u: f64, rng: &mut Stream| {
             let free = centre(x, u) + deviation * rng.normal();
             2.0 * free.clamp(-1.0, 1.0) - free
-        });
+        };
         let cost = |x: f64, u: f64| x * x + 0.1 * u * u;
-        let mdp =
-            Problem::new(kernel, cost, linspace(-1.0, 1.0, 5), Objective::Discounted(discount)).unwrap();
+        let mdp = on_a_line(next, cost, &linspace(-1.0, 1.0, 5), Objective::Discounted(discount));
         let limit = invariant_model(&mdp, below, (1.0, 50, 6));
         let errors = [1, 2, 3, 4, 5].map(|seed| {
             both_tables(line(-1.0, 1.0, 50), &mdp, |mdp| Explorer::new(mdp, 0.0).seed(seed), 10_000_000)
@@ -93,9 +92,8 @@ fn the_error_stays_small_as_the_discount_nears_one() {
 
 #[test]
 fn both_learners_find_the_average_cost_of_a_minorized_chain() {
-    let kernel = AdditiveNoise::gaussian(|x: f64, u: f64| x.tanh() + u, 1.0).unwrap();
     let cost = |x: f64, u: f64| (x - 1.0).powi(2) / (1.0 + (x - 1.0).powi(2)) + 0.4 * u * u;
-    let mdp = Problem::new(kernel, cost, [-0.5, 0.0, 0.5], Objective::Average).unwrap();
+    let mdp = on_a_line(|x, u, rng| x.tanh() + u + rng.normal(), cost, &[-0.5, 0.0, 0.5], Objective::Average);
     for table in both_tables(line(-6.0, 6.0, 60), &mdp, |mdp| Explorer::new(mdp, 0.0), 5_000_000) {
         let error = table.value(&0.0).unwrap() / 0.441_594_410_2 - 1.0;
         println!("error of the average cost: {error}");
@@ -134,9 +132,8 @@ fn the_scale_and_the_offset_of_the_costs_change_nothing_else() {
 #[test]
 fn a_long_horizon_does_not_disturb_a_process_that_soon_ends() {
     // Each step costs 1, and the better action moves on with probability ¾, through ten cells.
-    let kernel =
-        Simulator::new(|x: f64, chance: f64, rng: &mut Stream| x + f64::from(rng.uniform() < chance));
-    let mdp = Problem::new(kernel, |_: f64, _: f64| 1.0, [0.25, 0.75], Objective::Discounted(0.999)).unwrap();
+    let next = |x: f64, chance: f64, rng: &mut Stream| x + f64::from(rng.uniform() < chance);
+    let mdp = on_a_line(next, |_, _| 1.0, &[0.25, 0.75], Objective::Discounted(0.999));
     let mdp = mdp.terminal_states(|x: f64| (x > 10.0).then_some(0.0));
     let per_cell: f64 = 0.999 * 0.75 / (1.0 - 0.999 * 0.25);
     let exact = (1.0 - per_cell.powi(10)) / 0.001;
@@ -149,14 +146,14 @@ fn a_long_horizon_does_not_disturb_a_process_that_soon_ends() {
 fn any_number_of_actions_is_learned() {
     for count in [1, 3, 7, 11, 16, 17, 42] {
         // The state is drawn afresh, and the best action costs nothing.
-        let kernel = Simulator::new(|_: f64, _: usize, rng: &mut Stream| rng.uniform());
-        let cost = move |x: f64, u: usize| f64::from(x > 0.5) + (count - 1 - u) as f64;
-        let mdp = Problem::new(kernel, cost, Vec::from_iter(0..count), Objective::Discounted(0.5)).unwrap();
+        let actions: Vec<f64> = (0..count).map(f64::from).collect();
+        let cost = move |x: f64, u: f64| f64::from(x > 0.5) + f64::from(count - 1) - u;
+        let mdp = on_a_line(|_, _, rng| rng.uniform(), cost, &actions, Objective::Discounted(0.5));
         for rule in RULES.into_iter().chain([UpdateRule::ALGORITHM_1]) {
             let mut learner = q_learning_for(line(0.0, 1.0, 2), &mdp).with_rule(rule).unwrap();
             Explorer::new(&mdp, 0.0).run(&mut learner, 200_000).unwrap();
             let table = learner.table().unwrap();
-            assert_eq!(table.action(&0.2).unwrap(), count - 1);
+            assert_eq!(table.action(&0.2).unwrap(), f64::from(count - 1));
             assert!((table.value(&0.2).unwrap() - 0.5).abs() < 0.05, "{count} actions, {rule:?}");
         }
     }

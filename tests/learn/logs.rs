@@ -146,6 +146,45 @@ fn random_log(seed: u64, length: usize) -> Vec<Transition<f64>> {
 }
 
 #[test]
+fn q_learning_takes_a_shuffled_log_and_refuses_a_sorted_one() {
+    let (mdp, mut rng, mut x) = (bounded_cost(1.0, 0.0), Stream::new(1), 0.0);
+    let draw = |_| {
+        let action = (3.0 * rng.uniform()) as usize;
+        let step = mdp.step(&x, &mdp.actions()[action], &mut rng).unwrap();
+        Transition {
+            state: std::mem::replace(&mut x, step.next.unwrap()),
+            action,
+            cost: step.cost,
+            next: step.next,
+        }
+    };
+    let log: Vec<_> = (0..300_000).map(draw).collect();
+    let learn = |key: fn(&Transition<f64>) -> f64| {
+        let (mut log, mut learner) = (log.clone(), q_learning_for(line(-2.0, 2.0, 21), &mdp));
+        log.sort_by(|a, b| key(a).total_cmp(&key(b)));
+        learner.observe_all(&log).and_then(|()| learner.table()?.value(&0.0))
+    };
+    let (in_time, shuffled) =
+        (learn(|_| 0.0).unwrap(), learn(|step| (1e9 * step.state.abs()).fract()).unwrap());
+    assert_relative_eq!(shuffled, in_time, max_relative = 0.02);
+    for key in [
+        |step: &Transition<f64>| step.state,
+        |step: &Transition<f64>| -step.cost,
+        |step: &Transition<f64>| step.action as f64,
+    ] {
+        assert_refused(learn(key), "use `EmpiricalModel`");
+    }
+}
+
+#[test]
+fn a_path_that_moves_on_is_not_taken_for_a_sorted_log() {
+    let log: Vec<_> = (0..20_000).map(|time| step(time / 1000, 0, 1.0, (time + 1) / 1000)).collect();
+    let mut learner = q_learning(21, 1, 0.5);
+    learner.observe_all(&log).unwrap();
+    assert_relative_eq!(learner.table().unwrap().value(&0.5).unwrap(), 2.0);
+}
+
+#[test]
 fn merging_two_models_equals_learning_from_both_logs() {
     let (objective, logs) = (Objective::Discounted(0.9), [random_log(1, 5000), random_log(2, 3000)]);
     let (mut merged, whole) = (model(100, 2, objective, &logs[0]), model(100, 2, objective, &logs.concat()));
@@ -173,7 +212,8 @@ fn steps_batches_and_paths_give_the_same_learner() {
         (log[900].cost, costs[900]) = (f64::NAN, f64::NAN);
         let [mut single, mut batch, mut path] = [(); 3].map(|()| fresh.clone());
         log[..900].iter().for_each(|step| single.observe(step).unwrap());
-        assert!(batch.observe_all(&log).is_err() && path.observe_path(&states, &actions, &costs).is_err());
+        assert_refused(batch.observe_all(&log), "the cost is NaN");
+        assert_refused(path.observe_path(&states, &actions, &costs), "the cost is NaN");
         assert!(single == batch && single == path && single != fresh);
     }
     check(model(100, 2, Objective::Average, &[]));
@@ -185,22 +225,21 @@ fn a_bad_transition_leaves_the_learner_as_it_was() {
     fn check<L: Learner<State = f64> + Clone + PartialEq>(mut learner: L) {
         learner.observe(&step(0, 0, 1.0, 1)).unwrap();
         let (before, good) = (learner.clone(), step(1, 1, 1.0, 0));
-        for bad in [
-            Transition { state: f64::NAN, ..good },
-            Transition { next: Some(f64::INFINITY), ..good },
-            Transition { cost: f64::NAN, ..good },
-            Transition { cost: f64::NEG_INFINITY, ..good },
-            Transition { action: 2, ..good },
+        for (bad, cause) in [
+            (Transition { state: f64::NAN, ..good }, "the state NaN"),
+            (Transition { next: Some(f64::INFINITY), ..good }, "the state inf"),
+            (Transition { cost: f64::NAN, ..good }, "the cost is NaN"),
+            (Transition { cost: f64::NEG_INFINITY, ..good }, "the cost is -inf"),
+            (Transition { action: 2, ..good }, "action 2 does not exist"),
         ] {
-            assert!(learner.observe(&bad).is_err());
-            assert!(
-                learner.observe_path(&[bad.state, bad.next.unwrap()], &[bad.action], &[bad.cost]).is_err()
+            assert_refused(learner.observe(&bad), cause);
+            assert_refused(
+                learner.observe_path(&[bad.state, bad.next.unwrap()], &[bad.action], &[bad.cost]),
+                cause,
             );
         }
-        assert!(
-            learner.observe_path(&[], &[], &[]).is_err()
-                && learner.observe_path(&[0.0; 2], &[0], &[]).is_err()
-        );
+        assert_refused(learner.observe_path(&[], &[], &[]), "expected 1 states");
+        assert_refused(learner.observe_path(&[0.0; 2], &[0], &[]), "expected 1 costs");
         assert!(learner == before);
     }
     check(model(2, 2, Objective::Discounted(0.5), &[]));
@@ -212,11 +251,11 @@ fn impossible_requests_are_errors() {
     let (huge, objective) = (line(0.0, 1.0, 2_000_000_000), Objective::Discounted(0.5));
     assert!(matches!(QLearning::new(&huge, &[0, 1], objective), Err(Error::TooLarge { .. })));
     assert!(matches!(EmpiricalModel::new(&huge, &[0, 1], objective), Err(Error::TooLarge { .. })));
-    assert!(QLearning::new(line(0.0, 1.0, 2), &[0; 0], objective).is_err());
-    assert!(QLearning::new(line(0.0, 1.0, 2), &[0], Objective::horizon(3)).is_err());
+    assert_refused(QLearning::new(line(0.0, 1.0, 2), &[0; 0], objective), "no actions");
+    assert_refused(QLearning::new(line(0.0, 1.0, 2), &[0], Objective::horizon(3)), "a finite horizon");
     for step_size in [StepSize::Polynomial(0.5), StepSize::Constant(f64::NAN), StepSize::RescaledLinear(0.0)]
     {
-        assert!(q_learning(1, 1, 0.5).with_rule(UpdateRule::Averaged(step_size)).is_err());
+        assert_refused(q_learning(1, 1, 0.5).with_rule(UpdateRule::Averaged(step_size)), "step size is");
     }
     let mut small = Model::with_memory_limit(line(0.0, 100.0, 100), &[0, 1], objective, 10_000).unwrap();
     assert!(matches!(small.observe_all(&random_log(1, 1000)), Err(Error::TooLarge { .. })));
@@ -237,6 +276,6 @@ fn the_nearest_bin_is_found_round_a_circle_and_outside_the_box() {
     assert_eq!([[7.5, 0.5], [5.5, 1.5], [4.0, 99.0]].map(|x| on_grid.action(&x).unwrap()), ['a', 'b', 'b']);
     let by_height = NearestBin::by_distance(learner.table().unwrap(), |x, y| (x[1] - y[1]).abs()).unwrap();
     assert_eq!(by_height.action(&[0.5, 2.5]), Ok('b'));
-    assert!(on_grid.action(&[f64::NAN, 0.0]).is_err());
-    assert!(NearestBin::new(q_learning(2, 1, 0.5).table().unwrap()).is_err());
+    assert_refused(on_grid.action(&[f64::NAN, 0.0]), "[NaN, 0.0] is not finite");
+    assert_refused(NearestBin::new(q_learning(2, 1, 0.5).table().unwrap()), "no bins with data");
 }

@@ -1,6 +1,7 @@
 //! Learning from simulators and logs.
 
 mod diffusions;
+mod episodes;
 mod exploring;
 mod limits;
 mod linear;

@@ -9,11 +9,36 @@ pub const RULES: [UpdateRule; 4] = [
     UpdateRule::VarianceReduced,
 ];
 
+type Next = Box<dyn Fn(f64, f64, &mut Stream) -> f64 + Send + Sync>;
+type Cost = Box<dyn Fn(f64, f64) -> f64 + Send + Sync>;
+
+/// One type for all simulated problems on a line, so that the explorer is compiled once for them.
+pub type Line = Problem<'static, Simulator<f64, f64, Next>, Cost>;
+
+pub fn on_a_line(
+    next: impl Fn(f64, f64, &mut Stream) -> f64 + Send + Sync + 'static,
+    cost: impl Fn(f64, f64) -> f64 + Send + Sync + 'static,
+    actions: &[f64],
+    objective: Objective,
+) -> Line {
+    Problem::new(Simulator::new(Box::new(next) as Next), Box::new(cost) as Cost, actions, objective).unwrap()
+}
+
 /// `x′ = 0.7x + u + w`, with a bounded cost that is multiplied by `scale` and raised by `offset`.
-pub fn bounded_cost(scale: f64, offset: f64) -> impl Mdp<State = f64, Action = f64> {
-    let kernel = AdditiveNoise::gaussian(|x: f64, u: f64| 0.7 * x + u, 0.5).unwrap();
+pub fn bounded_cost(scale: f64, offset: f64) -> Line {
     let cost = move |x: f64, u: f64| offset + scale * (x * x / (1.0 + x * x) + 0.4 * u * u);
-    Problem::new(kernel, cost, [-0.5, 0.0, 0.5], Objective::Discounted(0.9)).unwrap()
+    on_a_line(
+        |x, u, rng| 0.7 * x + u + 0.5 * rng.normal(),
+        cost,
+        &[-0.5, 0.0, 0.5],
+        Objective::Discounted(0.9),
+    )
+}
+
+#[track_caller]
+pub fn assert_refused<T>(outcome: quantized_mdp::Result<T>, cause: &str) {
+    let message = outcome.err().expect("this should be an error").to_string();
+    assert!(message.contains(cause), "{cause:?} is not in: {message}");
 }
 
 pub fn line(low: f64, high: f64, cells: usize) -> UniformQuantizer<f64> {

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{LinearState, Schedule};
-use crate::error::{nonempty, nonnegative};
-use crate::objective::Objective;
+use super::LinearState;
+use super::preconditioner::Preconditioner;
+use crate::error::{nonempty, nonnegative, require};
+use crate::learn::step_size::Schedule;
 use crate::record::{finite_list, plausible_steps, recorded};
 
 #[derive(Serialize, Deserialize)]
@@ -18,6 +19,9 @@ struct Record {
     largest_cost: f64,
     largest_square: f64,
     initial_norm: f64,
+    #[serde(default)]
+    endings: u64,
+    preconditioner: Option<Preconditioner>,
 }
 
 impl Record {
@@ -30,8 +34,13 @@ impl Record {
             self.slow_step_size.as_ref().map_or(0, |_| dimension),
             &self.slow_weights,
         )?;
-        Objective::Discounted(self.discount).validated()?;
-        plausible_steps(self.steps)?;
+        require((0.0..=1.0).contains(&self.discount), "the discount", self.discount, "in [0, 1]")?;
+        plausible_steps(self.steps.max(self.endings))?;
+        if let Some(Preconditioner { gram, inverse, average, .. }) = &self.preconditioner {
+            finite_list("averaged weights", dimension, average)?;
+            finite_list("products of features", dimension.saturating_mul(dimension), gram)?;
+            finite_list("entries of the inverse covariance", gram.len(), inverse)?;
+        }
         for size in [self.largest_cost, self.largest_square, self.initial_norm] {
             nonnegative("the size of the costs, features or weights", size)?;
         }
@@ -51,6 +60,8 @@ recorded! {
         largest_cost: state.largest_cost,
         largest_square: state.largest_square,
         initial_norm: state.initial_norm,
+        endings: state.endings,
+        preconditioner: state.preconditioner.clone(),
     })?,
     load |record: Record| record.checked().map(|record| Self {
         fast: record.weights,
@@ -62,5 +73,7 @@ recorded! {
         largest_cost: record.largest_cost,
         largest_square: record.largest_square,
         initial_norm: record.initial_norm,
+        endings: record.endings,
+        preconditioner: record.preconditioner,
     }),
 }

@@ -3,50 +3,51 @@
 use rand::Rng;
 
 use crate::error::{Error, Result};
-use crate::model::Mdp;
+use crate::model::{Mdp, is_allowed};
 use crate::random::Stream;
 
-/// How often [`feasible_action`] guesses before it lists the feasible actions.
+/// How often [`allowed_action`] guesses before it lists the allowed actions. Where half are allowed, that
+/// spares the list 15 times in 16.
 const GUESSES: usize = 4;
 
 /// Draws indices several to a random word, as the leading digits of a fraction.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Dice {
+pub(super) struct ActionSampler {
     rng: Stream,
     fraction: u64,
     digits_left: u32,
 }
 
-impl Dice {
+impl ActionSampler {
     pub fn new(rng: Stream) -> Self {
         Self { rng, fraction: 0, digits_left: 0 }
     }
 
     /// Fills `out` with indices below `count`. Only half of each word is used, so the bias is under 2⁻³².
-    pub fn roll(&mut self, count: usize, out: &mut [usize]) {
+    pub fn fill(&mut self, count: usize, out: &mut [usize]) {
         let digits_per_word = (32 / count.max(2).next_power_of_two().ilog2()).max(1);
-        let mut dice = self.clone();
+        let mut sampler = self.clone();
         for slot in out {
-            if dice.digits_left == 0 {
-                (dice.fraction, dice.digits_left) = (dice.rng.next_u64(), digits_per_word);
+            if sampler.digits_left == 0 {
+                (sampler.fraction, sampler.digits_left) = (sampler.rng.next_u64(), digits_per_word);
             }
-            *slot = index_below(count, dice.fraction);
-            (dice.fraction, dice.digits_left) =
-                (dice.fraction.wrapping_mul(count as u64), dice.digits_left - 1);
+            *slot = index_below(count, sampler.fraction);
+            (sampler.fraction, sampler.digits_left) =
+                (sampler.fraction.wrapping_mul(count as u64), sampler.digits_left - 1);
         }
-        *self = dice;
+        *self = sampler;
     }
 }
 
-/// A uniform draw from the actions that are feasible at `x`.
+/// A uniform draw from the actions that are allowed at `x`.
 #[cold]
 #[inline(never)]
-pub(super) fn feasible_action<M: Mdp>(mdp: &M, x: M::State, seed: u64) -> Result<usize> {
+pub(super) fn allowed_action<M: Mdp>(mdp: &M, x: M::State, seed: u64) -> Result<usize> {
     let (actions, mut rng) = (mdp.actions(), Stream::new(seed));
-    let is_feasible = |&action: &usize| mdp.is_feasible(&x, &actions[action]);
-    let guess = (0..GUESSES).map(|_| index_below(actions.len(), rng.next_u64())).find(is_feasible);
-    let mut feasible = (0..actions.len()).filter(is_feasible);
-    let action = guess.or_else(|| feasible.nth(index_below(feasible.clone().count(), rng.next_u64())));
+    let is_open = |&action: &usize| is_allowed(mdp, &x, &actions[action]);
+    let guess = (0..GUESSES).map(|_| index_below(actions.len(), rng.next_u64())).find(is_open);
+    let mut allowed = (0..actions.len()).filter(is_open);
+    let action = guess.or_else(|| allowed.nth(index_below(allowed.clone().count(), rng.next_u64())));
     action.ok_or_else(|| Error::no_feasible_action(&x))
 }
 
@@ -72,8 +73,8 @@ mod record {
     }
 
     recorded! {
-        "Dice": Dice,
-        save |dice| Record { stream: dice.rng.clone(), fraction: dice.fraction, digits_left: dice.digits_left },
+        "Dice": ActionSampler,
+        save |sampler| Record { stream: sampler.rng.clone(), fraction: sampler.fraction, digits_left: sampler.digits_left },
         load |record: Record| {
             let Record { stream, fraction, digits_left } = record;
             require(digits_left <= 32, "the number of unused digits", digits_left.into(), "at most 32")?;

@@ -1,10 +1,10 @@
-//! What every tabular learner is laid out on, and how transitions become samples of the finite model.
+//! The bins and actions of a tabular learner, and how transitions become samples of the finite model.
 
 use std::fmt::Debug;
 
 use super::Transition;
 use super::learner::{check_path, check_step};
-use crate::error::{at_least_one, in_range, nonempty};
+use crate::error::{Error, at_least_one, in_range, nonempty};
 
 use crate::error::Result;
 use crate::memory;
@@ -14,7 +14,7 @@ use crate::quantize::Quantizer;
 
 /// A quantizer, the actions and the objective.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Layout<Q, U> {
+pub(super) struct TableShape<Q, U> {
     pub quantizer: Q,
     pub actions: Vec<U>,
     pub objective: Objective,
@@ -56,12 +56,12 @@ impl Sample {
     }
 }
 
-impl<Q: Quantizer, U: Clone> Layout<Q, U> {
+impl<Q: Quantizer, U: Clone> TableShape<Q, U> {
     pub fn new(quantizer: Q, actions: &[U], objective: Objective) -> Result<Self> {
         nonempty("actions", actions)?;
         let bins = at_least_one("the number of bins", quantizer.bin_count())?;
         memory::indexable("the table of bins and actions", [bins, actions.len()])?;
-        Ok(Self { quantizer, actions: actions.to_vec(), objective: objective.other_than_total("learning")? })
+        Ok(Self { quantizer, actions: actions.to_vec(), objective: objective.validated()? })
     }
 
     pub fn pair_count(&self) -> usize {
@@ -81,7 +81,7 @@ impl<Q: Quantizer, U: Clone> Layout<Q, U> {
     }
 }
 
-impl<Q: Quantizer<State: Debug>, U: Clone> Layout<Q, U> {
+impl<Q: Quantizer<State: Debug>, U: Clone> TableShape<Q, U> {
     /// Hands the transitions to `learn`, up to the first that is invalid.
     pub fn quantize_all(
         &self,
@@ -152,6 +152,11 @@ impl<Q: Quantizer<State: Debug>, U: Clone> Layout<Q, U> {
     }
 }
 
+/// So many samples repay a call to the learner, and stay in the fastest cache.
+const CHUNK: usize = 128;
+/// The buffer for a few samples, which are learned in less time than a long one takes to clear.
+const SHORT_CHUNK: usize = 8;
+
 /// Makes and learns `count` samples a chunk at a time, so that the learners' inner loops see no generic code.
 /// `fill(start, samples, valid)` makes those from `start` on, and counts the ones before any fault.
 #[inline(always)]
@@ -160,9 +165,11 @@ fn in_chunks(
     mut learn: impl FnMut(&[Sample]) -> Result<()>,
     fill: impl Fn(usize, &mut [Sample], &mut usize) -> Result<()>,
 ) -> Result<()> {
-    // Clearing a long buffer would take longer than learning a few samples.
-    let buffer: &mut [Sample] =
-        if count <= 8 { &mut [Sample::default(); 8] } else { &mut [Sample::default(); 128] };
+    let buffer: &mut [Sample] = if count <= SHORT_CHUNK {
+        &mut [Sample::default(); SHORT_CHUNK]
+    } else {
+        &mut [Sample::default(); CHUNK]
+    };
     let mut start = 0;
     while start < count {
         let (length, mut valid) = (buffer.len().min(count - start), 0);
@@ -174,7 +181,27 @@ fn in_chunks(
     Ok(())
 }
 
-/// Implements [`Learner`](super::Learner) for a type that has a `layout`, and a field `$store` whose method `learn`
+/// A discount this near to 1 is a way to ask for the total cost: its horizon is longer than any pair's data.
+const NEGLIGIBLE_DISCOUNTING: f64 = 1e-6;
+
+pub(super) fn is_nearly_undiscounted(discount: f64) -> bool {
+    1.0 - discount <= NEGLIGIBLE_DISCOUNTING
+}
+
+pub(super) fn in_f64_range(value: f64) -> Result<f64> {
+    if value.is_finite() { Ok(value) } else { Err(Error::Overflow { what: "an action value" }) }
+}
+
+/// The error for a total cost that is asked for after so many `steps` without an ending.
+pub(super) fn no_episode_ended(steps: u64) -> Error {
+    Error::Precondition {
+        result: "learning a total cost",
+        requirement: "episodes that end",
+        found: format!("none of the {steps} transitions ended one; gather more, or use a discount"),
+    }
+}
+
+/// Implements [`Learner`](super::Learner) for a type that has a `shape`, and a field `$store` whose method `learn`
 /// takes a slice of [`Sample`]s.
 macro_rules! tabular_learner {
     ($learner:ident.$store:ident { $($further_methods:item)* }) => {
@@ -183,11 +210,11 @@ macro_rules! tabular_learner {
             type Action = U;
 
             fn actions(&self) -> &[U] {
-                &self.layout.actions
+                &self.shape.actions
             }
 
             fn objective(&self) -> Objective {
-                self.layout.objective
+                self.shape.objective
             }
 
             fn observe(&mut self, transition: &$crate::learn::Transition<Q::State>) -> Result<()> {
@@ -195,15 +222,15 @@ macro_rules! tabular_learner {
             }
 
             fn observe_all(&mut self, transitions: &[$crate::learn::Transition<Q::State>]) -> Result<()> {
-                self.layout.quantize_all(transitions, |samples| self.$store.learn(samples))
+                self.shape.quantize_all(transitions, |samples| self.$store.learn(samples))
             }
 
             fn observe_path(&mut self, states: &[Q::State], actions: &[usize], costs: &[f64]) -> Result<()> {
-                self.layout.quantize_path(states, actions, costs, |samples| self.$store.learn(samples))
+                self.shape.quantize_path(states, actions, costs, |samples| self.$store.learn(samples))
             }
 
             fn grid(&self) -> Option<$crate::quantize::Grid<'_, Q::State>> {
-                self.layout.quantizer.grid()
+                self.shape.quantizer.grid()
             }
 
             $($further_methods)*
