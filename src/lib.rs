@@ -1,5 +1,6 @@
 //! Stochastic control with continuous states: quantize the state, solve or learn the finite problem, and get a
-//! policy, its cost, and how wrong that cost can be.
+//! policy, its cost, and how wrong that cost can be. The crate covers discrete-time optimal control by dynamic
+//! programming when there is a model, and by reinforcement learning when there is a simulator or a log.
 //!
 //! **Costs are minimised.** To maximise a reward, negate it.
 //!

@@ -9,7 +9,7 @@ use super::Certificate;
 use super::advantage::Enclosure;
 use super::input::ProofInput;
 use super::iteration::SweepStatus;
-use super::model::{GaussianModel, MAX_AXES, METHOD, REMEDY, uncovered};
+use super::model::{GaussianModel, MAX_AXES, METHOD, Model, REMEDY, uncovered};
 use super::proof::prove;
 use crate::error::{Error, Result, finite, same_length};
 use crate::memory;
@@ -26,6 +26,9 @@ const SWEEP_BYTES_PER_CELL: usize = 64 * size_of::<f64>();
 
 /// The vertices whose values repay a task.
 const VERTICES_PER_TASK: usize = 64;
+
+/// Gives the candidate's values on these axes, which have so many vertices.
+type VertexValues<'a> = &'a dyn Fn(&[Axis], usize) -> Result<Vec<f64>>;
 
 /// Makes a [`Certificate`] with settings, from any guess at the value, or to a target width.
 ///
@@ -101,7 +104,7 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
         M: Mdp<State = X, Action = U>,
         Q: Quantizer<State = X> + Clone,
     {
-        self.certify_vertices(plan.model(), plan.quantizer(), |axes, count| {
+        self.certify_vertices(plan.model(), plan.quantizer(), &|axes, count| {
             // The default model's states are the vertices, so its solution needs no look-ahead.
             let values = plan.solution().relative_values();
             match values.len() == count && plan.quantizer().bin_count() != count {
@@ -137,14 +140,14 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
         grid: &impl Quantizer<State = X>,
         guess: impl Fn(&X) -> Result<f64> + Sync,
     ) -> Result<Certificate<'a, X, U>> {
-        self.certify_vertices(mdp, grid, |axes, _| at_vertices(axes, guess))?.settled()
+        self.certify_vertices(mdp, grid, &|axes, _| at_vertices(axes, &guess))?.settled()
     }
 
     fn certify_vertices(
         &self,
         mdp: &impl Mdp<State = X, Action = U>,
         quantizer: &impl Quantizer<State = X>,
-        values: impl FnOnce(&[Axis], usize) -> Result<Vec<f64>>,
+        values: VertexValues<'_>,
     ) -> Result<Certificate<'a, X, U>> {
         let axes = plain_grid(quantizer, METHOD, REMEDY)?.axes();
         same_length("axes", X::DIMENSION, axes.len())?;
@@ -156,6 +159,19 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
             &self.closures,
             X::from_fn(|axis| axes[axis].low().midpoint(axes[axis].high())),
         )?;
+        self.certify_model(&model, &model.deviations, mdp.actions(), mdp.objective().discount(), axes, values)
+    }
+
+    /// The part that does not depend on the type of the model.
+    fn certify_model(
+        &self,
+        model: &dyn Model,
+        deviations: &[f64],
+        actions: &[U],
+        discount: f64,
+        axes: &[Axis],
+        values: VertexValues<'_>,
+    ) -> Result<Certificate<'a, X, U>> {
         let (facts, closures) = (self.constants.validated()?, &self.closures);
         let need =
             |given: bool, fact| if given { Ok(()) } else { Err(Error::MissingFact { result: METHOD, fact }) };
@@ -170,19 +186,19 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
             "dynamics_lipschitz, dynamics_slopes or dynamics_range",
         )?;
         let count = memory::indexable("the grid", axes.iter().map(|axis| axis.cell_count() + 1))?;
-        let per_cell = mdp.actions().len() * size_of::<Enclosure>() + SWEEP_BYTES_PER_CELL;
+        let per_cell = actions.len() * size_of::<Enclosure>() + SWEEP_BYTES_PER_CELL;
         memory::check(METHOD, &[count, per_cell], self.memory_limit)?;
 
         let values = values(axes, count)?;
         values.iter().try_for_each(|&value| finite("a guess at the optimal cost", value).map(drop))?;
         let input = ProofInput {
-            model: &model,
+            model,
             facts,
             has_ranges: closures.cost_range.is_some() || closures.dynamics_range.is_some(),
             has_slopes: closures.cost_slopes.is_some() && closures.dynamics_slopes.is_some(),
             axes,
-            deviations: &model.deviations,
-            discount: mdp.objective().discount(),
+            deviations,
+            discount,
             memory_limit: self.memory_limit - (count * per_cell) as u64,
         };
         let proof = prove(&input, values, &self.observer)?;
@@ -190,7 +206,7 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
             stopped: *proof.status() == SweepStatus::Stopped,
             proof,
             axes: axes.to_vec(),
-            actions: mdp.actions().to_vec(),
+            actions: actions.to_vec(),
             fallback: closures.fallback.clone(),
         })
     }
@@ -214,12 +230,19 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certificate<'a, X, U> {
 }
 
 fn at_vertices<X: Point>(axes: &[Axis], value: impl Fn(&X) -> Result<f64> + Sync) -> Result<Vec<f64>> {
-    let shape = Shape::new(axes.iter().map(|axis| axis.cell_count() + 1).collect());
-    let vertex = |flat: usize| X::from_fn(|axis| axes[axis].edge(shape.index(flat, axis)));
-    let values: Vec<_> = (0..shape.len())
-        .into_par_iter()
-        .with_min_len(VERTICES_PER_TASK)
-        .map(|index| value(&vertex(index)))
-        .collect();
-    values.into_iter().collect()
+    /// The parallel loop sees only coordinates, so it is compiled once.
+    fn by_coordinates(axes: &[Axis], value: &(dyn Fn(&[f64]) -> Result<f64> + Sync)) -> Result<Vec<f64>> {
+        let shape = Shape::new(axes.iter().map(|axis| axis.cell_count() + 1).collect());
+        let at_vertex = |flat: usize| {
+            let mut vertex = [0.0; MAX_AXES];
+            for ((coordinate, axis), edge) in vertex.iter_mut().zip(axes).zip(shape.indices(flat)) {
+                *coordinate = axis.edge(edge);
+            }
+            value(&vertex)
+        };
+        let values: Vec<_> =
+            (0..shape.len()).into_par_iter().with_min_len(VERTICES_PER_TASK).map(at_vertex).collect();
+        values.into_iter().collect()
+    }
+    by_coordinates(axes, &|vertex| value(&X::from_fn(|axis| vertex[axis])))
 }

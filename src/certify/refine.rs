@@ -65,6 +65,16 @@ const GREATEST_SURVIVAL: f64 = 0.999;
 /// The widths that accrue in a cell are averaged with this many neighbours on each side, against sampling noise.
 const SMOOTHING_CELLS: usize = 2;
 
+type CertifyGrid<'f, 'a, X, U> = &'f dyn Fn(Vec<Axis>) -> Result<Option<Certificate<'a, X, U>>>;
+
+/// What refinement needs of a model, so that it is not compiled again for each.
+struct Refinable<'f, 'a, X, U> {
+    /// Plans on these axes and certifies the plan, unless the observer stops the planner.
+    certify: CertifyGrid<'f, 'a, X, U>,
+    sample: &'f dyn Fn(&X, &U, &mut Stream) -> Result<X>,
+    discount: f64,
+}
+
 impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
     /// A certificate whose interval at `x` is no wider than `width`.
     ///
@@ -84,7 +94,33 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
         let most =
             self.max_cells.unwrap_or(if X::DIMENSION == 1 { MOST_CELLS_ON_A_LINE } else { MOST_CELLS });
         let most = at_least_one("the most cells", most)? as f64;
-        let mut latest = self.attempt(plan)?;
+        let mdp = plan.model();
+        let certify = |axes: Vec<Axis>| {
+            let observer = self.observer.clone();
+            let planner = Planner::new(mdp)
+                .memory_limit(self.memory_limit)
+                .observer(move |progress| observer.report(progress));
+            match planner.solve(&GridQuantizer::new(axes)?) {
+                Ok(finer) if !finer.was_stopped() => self.attempt(&finer).map(Some),
+                Ok(_) | Err(Error::Stopped { .. }) => Ok(None),
+                Err(error) => Err(error),
+            }
+        };
+        let (sample, discount) =
+            (|x: &X, u: &U, rng: &mut Stream| mdp.sample(x, u, rng), mdp.objective().discount());
+        let problem = Refinable { certify: &certify, sample: &sample, discount };
+        self.refine_from(self.attempt(plan)?, &problem, x, target, most)
+    }
+
+    /// Refines `latest` to the `target` width at `x`, on at `most` so many cells.
+    fn refine_from(
+        &self,
+        mut latest: Certificate<'a, X, U>,
+        problem: &Refinable<'_, 'a, X, U>,
+        x: &X,
+        target: f64,
+        most: f64,
+    ) -> Result<Certificate<'a, X, U>> {
         let mut best = latest.clone();
         let [mut at_a_limit, mut anywhere] =
             [STALLS_AT_A_LIMIT, STALLS_ANYWHERE].map(|stalls| StallCounter::new(REQUIRED_GAIN, stalls));
@@ -108,7 +144,7 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
                 SweepStatus::Unsettled(_) => {
                     (WidthParts { from_cells: width, from_box: 0.0 }, latest.zero_widths())
                 }
-                _ => (latest.width_parts(x)?, latest.accrued_widths(plan.model(), x)?),
+                _ => (latest.width_parts(x)?, latest.accrued_widths(problem, x)?),
             };
             let cells: f64 = latest.axes.iter().map(|axis| axis.cell_count() as f64).product();
             let widen = parts.from_box > BOX_SHARE * target.max(parts.from_cells);
@@ -134,16 +170,10 @@ impl<'a, X: Point, U: Clone + Debug + Send + Sync> Certifier<'a, X, U> {
                     widen,
                 )
             });
-            let grid = GridQuantizer::new(axes.collect::<Result<Vec<_>>>()?)?;
-            let observer = self.observer.clone();
-            let planner = Planner::new(plan.model())
-                .memory_limit(self.memory_limit)
-                .observer(move |progress| observer.report(progress));
-            latest = match planner.solve(&grid) {
-                Ok(finer) if !finer.was_stopped() => self.attempt(&finer)?,
-                Ok(_) | Err(Error::Stopped { .. }) => return Ok(Certificate { stopped: true, ..best }),
-                Err(error) => return Err(error),
+            let Some(finer) = (problem.certify)(axes.collect::<Result<_>>()?)? else {
+                return Ok(Certificate { stopped: true, ..best });
             };
+            latest = finer;
         }
         Err(Error::TargetMissed { reached: anywhere.best(), target, cause })
     }
@@ -155,10 +185,9 @@ impl<X: Point, U: Clone + Debug + Send + Sync> Certificate<'_, X, U> {
     }
 
     /// The width that accrues in each cell of each axis, along simulated paths from `start`.
-    fn accrued_widths(&self, mdp: &impl Mdp<State = X, Action = U>, start: &X) -> Result<Vec<Vec<f64>>> {
+    fn accrued_widths(&self, problem: &Refinable<'_, '_, X, U>, start: &X) -> Result<Vec<Vec<f64>>> {
         let mut accrued_widths = self.zero_widths();
-        let (mut x, mut rng, survival) =
-            (*start, Stream::new(0), mdp.objective().discount().min(GREATEST_SURVIVAL));
+        let (mut x, mut rng, survival) = (*start, Stream::new(0), problem.discount.min(GREATEST_SURVIVAL));
         for _ in 0..SIMULATED_STEPS {
             let inside = self.covers(&x)?;
             if inside {
@@ -170,7 +199,7 @@ impl<X: Point, U: Clone + Debug + Send + Sync> Certificate<'_, X, U> {
                 }
             }
             x = if inside && rng.uniform() < survival {
-                mdp.sample(&x, &self.action(&x)?, &mut rng)?
+                (problem.sample)(&x, &self.action(&x)?, &mut rng)?
             } else {
                 *start
             };
@@ -179,7 +208,8 @@ impl<X: Point, U: Clone + Debug + Send + Sync> Certificate<'_, X, U> {
     }
 }
 
-/// An axis of `cells` cells, whose density is the cube root of the accrued width: the best for an error of second order.
+/// An axis of `cells` cells, whose density is the cube root of the accrued width. That is the best for an error of
+/// second order.
 fn redistribute(axis: &Axis, accrued: &[f64], cells: usize, widen: bool) -> Result<Axis> {
     let mut edges = axis.edges();
     let nearby = |cell: usize| {

@@ -1,6 +1,7 @@
 //! The envelope of a saved value: a signature, a version and a checksum.
 
-use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Take, Write};
 use std::path::Path;
 
 use ciborium::{de, ser};
@@ -29,18 +30,24 @@ const BUFFER: usize = 1 << 16;
 /// let bins = UniformQuantizer::new([0.0, -1.0], [0.1, 1.0], [30, 7])?;
 /// io::save(&path, &bins)?;
 /// assert_eq!(io::load(&path), Ok(bins));
-/// assert!(io::load::<UniformQuantizer<f64>>(&path).is_err());
+/// assert!(io::load::<UniformQuantizer<f64>>(&path).unwrap_err().to_string().contains("expected 1 axes"));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 ///
 /// # Errors
 /// If the file cannot be written, a learner's values have overflowed, or a finite model's rows pass 8 GiB.
 pub fn save<T: Serialize + ?Sized>(path: impl AsRef<Path>, value: &T) -> Result<()> {
-    let path = path.as_ref();
+    write_envelope(path.as_ref(), &|out| ciborium::into_writer(value, out))
+}
+
+type Encode<'a> = &'a dyn Fn(&mut BufWriter<Summing<&File>>) -> Result<(), ser::Error<io::Error>>;
+
+/// All of saving that does not depend on the type of the value.
+fn write_envelope(path: &Path, encode: Encode<'_>) -> Result<()> {
     disk::replace(path, |mut file| {
         let mut out = BufWriter::with_capacity(BUFFER, Summing::new(file));
         out.write_all(&[&SIGNATURE[..], &VERSION.to_le_bytes()].concat()).map_err(failed(path))?;
-        ciborium::into_writer(value, &mut out).map_err(|error| match error {
+        encode(&mut out).map_err(|error| match error {
             ser::Error::Io(error) => failed(path)(error),
             ser::Error::Value(cause) => invalid(path, format!("the value cannot be saved: {cause}")),
         })?;
@@ -56,16 +63,24 @@ pub fn save<T: Serialize + ?Sized>(path: impl AsRef<Path>, value: &T) -> Result<
 /// it is cut short or altered, has a newer format, holds another type or dimension, or holds a value that the
 /// type's constructor refuses.
 pub fn load<T: DeserializeOwned>(path: impl AsRef<Path>) -> Result<T> {
-    let path = path.as_ref();
+    let (path, mut value) = (path.as_ref(), None);
+    read_envelope(path, &mut |body| ciborium::from_reader(body).map(|read| value = Some(read)))?;
+    value.ok_or_else(|| invalid(path, "the file holds no value"))
+}
+
+type Decode<'a> = &'a mut dyn FnMut(&mut BufReader<Take<File>>) -> Result<(), de::Error<io::Error>>;
+
+/// All of loading that does not depend on the type of the value.
+fn read_envelope(path: &Path, decode: Decode<'_>) -> Result<()> {
     let (mut file, length) = disk::open(path)?;
     if let Some(cause) = fault_in_envelope(&mut file, length).map_err(failed(path))? {
         return Err(invalid(path, cause));
     }
     file.seek(SeekFrom::Start(HEAD_BYTES)).map_err(failed(path))?;
     let mut body = BufReader::with_capacity(BUFFER, file.take(length - HEAD_BYTES - CHECKSUM_BYTES));
-    let cause = match ciborium::from_reader(&mut body) {
-        Ok(value) if body.buffer().is_empty() && body.get_ref().limit() == 0 => return Ok(value),
-        Ok(_) => "it holds more than that".into(),
+    let cause = match decode(&mut body) {
+        Ok(()) if body.buffer().is_empty() && body.get_ref().limit() == 0 => return Ok(()),
+        Ok(()) => "it holds more than that".into(),
         Err(de::Error::Io(error)) if error.kind() != io::ErrorKind::UnexpectedEof => {
             return Err(failed(path)(error));
         }

@@ -7,7 +7,7 @@ use rand::Rng;
 
 use super::action_sampler::{allowed_action, index_below};
 use crate::error::{Error, Result};
-use crate::model::{Mdp, has_ended, required_time_step};
+use crate::model::{Mdp, is_live, required_time_step};
 use crate::objective::Objective;
 use crate::point::Point;
 use crate::quantize::{Axis, Grid, Quantizer, UniformQuantizer};
@@ -35,12 +35,12 @@ const SUBSTEP_DRAWS: usize = 16;
 /// rule of thumb, not a bound.
 ///
 /// # Errors
-/// If the model is no diffusion or does not move, if the quantizer is no grid, or if its bins are so wide that a
+/// If the model is no diffusion, does not move or fails all over the box, if the quantizer is no grid, or if its bins are so wide that a
 /// step long enough for them would discount more than a tenth.
 pub fn learning_time_step<M: Mdp>(mdp: &M, quantizer: &impl Quantizer<State = M::State>) -> Result<f64> {
     let step = required_time_step(mdp, METHOD)?;
     let grid = quantizer.grid().ok_or(unsupported("a quantizer that is no grid", "use a grid"))?;
-    let motions = measure(mdp, &grid);
+    let motions = measure(mdp, &grid)?;
     let step_for = |bins: f64| {
         let noisy = motions.iter().flatten().filter(|motion| motion.noise > 0.0);
         let drifting = motions.iter().flatten().map(|motion| bins / motion.drift);
@@ -91,7 +91,7 @@ pub fn learning_quantizer<X: Point, M: Mdp<State = X>>(
         let ends = low.coordinates().iter().zip(high.coordinates());
         ends.zip(cells).map(|((&low, &high), &cells)| Axis::uniform(low, high, cells)).collect()
     };
-    let motions = measure(mdp, &Grid::<X>::new(&axes(&vec![PROBES; X::DIMENSION])?));
+    let motions = measure(mdp, &Grid::<X>::new(&axes(&vec![PROBES; X::DIMENSION])?))?;
     let cells = motions.iter().map(|motion| {
         let Motion { noise, drift, .. } = motion.ok_or_else(motionless)?;
         Ok((PROBES as f64 * BEST_NOISE / if noise > 0.0 { noise } else { drift }).ceil() as usize)
@@ -101,7 +101,8 @@ pub fn learning_quantizer<X: Point, M: Mdp<State = X>>(
 
 /// Refuses a `step` whose noise is under half a bin on a noisy axis.
 pub(super) fn check_step<M: Mdp>(mdp: &M, step: f64, grid: &Grid<'_, M::State>) -> Result<()> {
-    check_motions(measure(mdp, grid), step)
+    // A model that fails at every probe may still work where the explorer goes, and says so there if not.
+    check_motions(measure(mdp, grid).unwrap_or_default(), step)
 }
 
 fn check_motions(motions: Vec<Option<Motion>>, step: f64) -> Result<()> {
@@ -136,8 +137,9 @@ impl Motion {
     }
 }
 
-/// The typical motion along each axis, or `None` where there is none or the bins cannot hide it.
-fn measure<M: Mdp>(mdp: &M, grid: &Grid<'_, M::State>) -> Vec<Option<Motion>> {
+/// The typical motion along each axis, or `None` where there is none or the bins cannot hide it. The box may hold
+/// states that the process never reaches, so it is an error only if the model fails wherever it can move.
+fn measure<M: Mdp>(mdp: &M, grid: &Grid<'_, M::State>) -> Result<Vec<Option<Motion>>> {
     typical_motions(grid.axes(), &|point, rng| draw_moves(mdp, grid, point, rng))
 }
 
@@ -148,9 +150,9 @@ struct Moves {
 }
 
 /// Draws the moves from the point with these coordinates, if the model can move there.
-type DrawMoves<'a> = &'a dyn Fn(&[f64], &mut Stream) -> Option<Moves>;
+type DrawMoves<'a> = &'a dyn Fn(&[f64], &mut Stream) -> Result<Option<Moves>>;
 
-fn typical_motions(axes: &[Axis], draw: DrawMoves<'_>) -> Vec<Option<Motion>> {
+fn typical_motions(axes: &[Axis], draw: DrawMoves<'_>) -> Result<Vec<Option<Motion>>> {
     let mut rng = Stream::new(0);
     // A Latin hypercube: along each axis, every stratum of the cells gets one probe.
     let mut strata = |_| {
@@ -159,12 +161,19 @@ fn typical_motions(axes: &[Axis], draw: DrawMoves<'_>) -> Vec<Option<Motion>> {
         order
     };
     let strata: Vec<Vec<usize>> = axes.iter().map(&mut strata).collect();
-    let probes = (0..PROBES).filter_map(|probe| {
+    let (mut probes, mut failure) = (Vec::new(), None);
+    for probe in 0..PROBES {
         let cell =
             |(axis, strata): (&Axis, &Vec<usize>)| (2 * strata[probe] + 1) * axis.cell_count() / (2 * PROBES);
-        probe_cell(axes, draw, &axes.iter().zip(&strata).map(cell).collect::<Vec<_>>(), &mut rng)
-    });
-    let probes: Vec<Vec<Motion>> = probes.collect();
+        let cells: Vec<usize> = axes.iter().zip(&strata).map(cell).collect();
+        let point: Vec<f64> =
+            axes.iter().zip(&cells).map(|(axis, &cell)| axis.representative(cell)).collect();
+        match draw(&point, &mut rng) {
+            Ok(moves) => probes.extend(moves.map(|moves| motions_from(axes, &cells, &point, moves))),
+            Err(error) => failure = failure.or(Some(error)),
+        }
+    }
+    failure.filter(|_| probes.is_empty()).map_or(Ok(()), Err)?;
     let typical = |(index, axis): (usize, &Axis)| {
         let quantile = |size: fn(&Motion) -> f64, share: usize| {
             let mut found: Vec<Motion> =
@@ -175,14 +184,12 @@ fn typical_motions(axes: &[Axis], draw: DrawMoves<'_>) -> Vec<Option<Motion>> {
         let motion = quantile(|motion| motion.noise, 4).or(quantile(|motion| motion.drift, 2));
         motion.filter(|_| !axis.is_discrete() && axis.cell_count() > 1)
     };
-    axes.iter().enumerate().map(typical).collect()
+    Ok(axes.iter().enumerate().map(typical).collect())
 }
 
-/// The motion along each axis from one cell under a random action. The box may hold states that the process
-/// never reaches, so a cell where the model cannot move is passed over.
-fn probe_cell(axes: &[Axis], draw: DrawMoves<'_>, cells: &[usize], rng: &mut Stream) -> Option<Vec<Motion>> {
-    let point: Vec<f64> = axes.iter().zip(cells).map(|(axis, &cell)| axis.representative(cell)).collect();
-    let Moves { ends, after_one_substep: first } = draw(&point, rng)?;
+/// The motion along each axis that these moves show. They start from a `point` in these `cells`.
+fn motions_from(axes: &[Axis], cells: &[usize], point: &[f64], moves: Moves) -> Vec<Motion> {
+    let Moves { ends, after_one_substep: first } = moves;
     // Over several substeps, noise also reaches the axes that only integrate another, as a position does a velocity.
     let has_own_noise =
         |axis: usize| first.iter().skip(axis).step_by(axes.len()).any(|&end| end != first[axis]);
@@ -203,31 +210,37 @@ fn probe_cell(axes: &[Axis], draw: DrawMoves<'_>, cells: &[usize], rng: &mut Str
             width,
         }
     };
-    Some(axes.iter().enumerate().map(motion).collect())
+    axes.iter().enumerate().map(motion).collect()
 }
 
-fn draw_moves<M: Mdp>(mdp: &M, grid: &Grid<'_, M::State>, point: &[f64], rng: &mut Stream) -> Option<Moves> {
+/// The moves under one random action.
+fn draw_moves<M: Mdp>(
+    mdp: &M,
+    grid: &Grid<'_, M::State>,
+    point: &[f64],
+    rng: &mut Stream,
+) -> Result<Option<Moves>> {
     let x = (grid.coordinates.read)(point);
-    if has_ended(mdp, &x) {
-        return None;
+    if !is_live(mdp, &x) {
+        return Ok(None);
     }
-    let u = &mdp.actions()[allowed_action(mdp, x.clone(), rng.next_u64()).ok()?];
+    let u = &mdp.actions()[allowed_action(mdp, x.clone(), rng.next_u64())?];
     if mdp.stops(&x, u) {
-        return None;
+        return Ok(None);
     }
     let (mut ends, mut after_one_substep) = (Vec::new(), Vec::new());
     for _ in 0..DRAWS {
-        (grid.coordinates.write)(&[mdp.sample(&x, u, rng).ok()?], &mut ends);
+        (grid.coordinates.write)(&[mdp.sample(&x, u, rng)?], &mut ends);
     }
     for _ in 0..SUBSTEP_DRAWS {
         let mut visited = Vec::new();
-        let end = mdp.advance_visiting(&x, u, rng, &mut |x| visited.push(x.clone())).ok()?.next;
+        let end = mdp.advance_visiting(&x, u, rng, &mut |x| visited.push(x.clone()))?.next;
         (grid.coordinates.write)(
             std::slice::from_ref(visited.get(1).unwrap_or(&end)),
             &mut after_one_substep,
         );
     }
-    Some(Moves { ends, after_one_substep })
+    Ok(Some(Moves { ends, after_one_substep }))
 }
 
 fn motionless() -> Error {

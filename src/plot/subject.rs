@@ -95,6 +95,9 @@ pub(super) fn value_label(subject: &impl Subject) -> &'static str {
     if subject.objective() == Objective::Average { "relative value" } else { "value" }
 }
 
+/// The value at a point, and the name of the action there.
+type NamedAnswer<'a> = &'a (dyn Fn(&[f64]) -> Result<(f64, Option<String>)> + Sync);
+
 /// The value and the action at each of some points, where there is one.
 pub(super) struct Readings {
     pub values: Vec<Option<f64>>,
@@ -111,20 +114,32 @@ impl Readings {
         points: &[[f64; N]],
     ) -> Result<Self> {
         let read = grid.coordinates.read;
-        let answer = |point: &[f64; N]| match subject.answer(&read(point)) {
-            Ok((value, action)) => {
-                Ok((value.is_finite().then_some(value), action.map(|action| format!("{action:?}"))))
-            }
+        let answer = |point: &[f64]| {
+            let (value, action) = subject.answer(&read(point))?;
+            Ok((value, action.map(|action| format!("{action:?}"))))
+        };
+        let names = subject.actions().iter().map(|action| format!("{action:?}")).collect();
+        Self::of_names(&answer, points.as_flattened(), N, names)
+    }
+
+    /// The part that is compiled once. `points` are laid end to end, and actions are known by their `names`.
+    fn of_names(
+        answer: NamedAnswer<'_>,
+        points: &[f64],
+        dimension: usize,
+        mut names: Vec<String>,
+    ) -> Result<Self> {
+        let reading = |point| match answer(point) {
+            Ok((value, action)) => Ok((value.is_finite().then_some(value), action)),
             Err(Error::NoData { .. } | Error::NoFeasibleAction { .. }) => Ok((None, None)),
             Err(error) => Err(error),
         };
-        let answers: Vec<Result<_>> = points.par_iter().map(answer).collect();
+        let answers: Vec<Result<_>> = points.par_chunks(dimension).map(reading).collect();
         let (values, taken): (Vec<_>, Vec<Option<String>>) = answers.into_iter().collect::<Result<_>>()?;
         if values.iter().all(Option::is_none) {
             return Err(Error::Empty { what: "states with a value to draw" });
         }
 
-        let mut names: Vec<String> = subject.actions().iter().map(|action| format!("{action:?}")).collect();
         let as_number = |name: &String| name.parse().ok().filter(|number: &f64| number.is_finite());
         if names.iter().all(|name| as_number(name).is_some()) {
             let actions = taken.iter().map(|name| as_number(name.as_ref()?)).collect();

@@ -1,8 +1,8 @@
 //! One axis of a product grid.
 
-use crate::error::{at_least_one, finite, nonempty, require, same_length};
+use crate::error::{Result, at_least_one, finite, nonempty, require, same_length};
+use crate::memory;
 use crate::point::between;
-use crate::{Result, memory};
 
 /// The cells along one coordinate: even, uneven, periodic or discrete.
 ///

@@ -37,7 +37,11 @@ pub(super) struct Marginal {
 impl Marginal {
     /// One coordinate of at least one sample.
     pub fn of<X: Point>(samples: &[(X, f64)], axis: usize) -> Result<Self> {
-        let mut atoms: Vec<_> = samples.iter().map(|(x, weight)| (x.coordinates()[axis], *weight)).collect();
+        Self::of_atoms(samples.iter().map(|(x, weight)| (x.coordinates()[axis], *weight)).collect())
+    }
+
+    /// The parallel sort is dear to compile, so it does not see the type of the samples.
+    fn of_atoms(mut atoms: Vec<(f64, f64)>) -> Result<Self> {
         atoms.par_sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
         finite("the span of the samples", atoms[atoms.len() - 1].0 - atoms[0].0)?;
         let merged = |run: &[(f64, f64)]| (run[0].0, run.iter().map(|atom| atom.1).sum::<f64>());

@@ -136,10 +136,12 @@ impl<X: Clone + Debug + Send + Sync, D: Metric<X>> Quantizer for NearestQuantize
         if self.search(&self.tree, x, &mut best).is_some() && best.0.is_finite() {
             return Ok(best.1);
         }
+        let is_sound = |point: &&X| (0.0..f64::INFINITY).contains(&self.metric.distance(x, point));
+        let point = self.points.iter().find(|point| !is_sound(point)).unwrap_or(&self.points[0]);
         Err(Error::Precondition {
             result: "a nearest neighbour",
             requirement: "valid states of the size that the metric expects",
-            found: format!("the distance from {x:?} to a point is negative or not finite"),
+            found: format!("the distance from {x:?} to {point:?} is negative or not finite"),
         })
     }
 

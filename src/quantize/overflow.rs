@@ -13,7 +13,7 @@ use crate::error::Result;
 ///
 /// let bins = OverflowQuantizer::new(UniformQuantizer::new(0.0, 3.0, 3)?);
 /// assert_eq!((bins.bin(&1.5)?, bins.bin(&7.5)?), (1, 3));
-/// assert!(bins.bin(&f64::NAN).is_err());
+/// assert!(matches!(bins.bin(&f64::NAN), Err(quantized_mdp::Error::InvalidState { .. })));
 /// # Ok::<(), quantized_mdp::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]

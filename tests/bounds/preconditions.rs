@@ -21,6 +21,8 @@ fn in_discrete_time() {
         |order, offset| bounds(facts().drift(Drift::geometric(order, 0.5, offset).unwrap())).unwrap();
     refuses(ErrorBounds::new(&facts(), Objective::Average), "minorization");
     refuses(ErrorBounds::new(&facts(), Objective::horizon(3)), "finite horizon");
+    refuses(ErrorBounds::new(&facts(), Objective::Total), "total cost");
+    refuses(Drift::average(2.0, 1.0).unwrap().moment_root(Objective::Total, 0.0), "the objective is Total");
     refuses(bounds(facts().cost_at_least(2.0)), "cost_at_most");
     refuses(bounds(facts().kernel_lipschitz(f64::NAN)), "kernel_lipschitz");
     refuses(bounds(facts()).unwrap().design(&0.0, 10), "drift");

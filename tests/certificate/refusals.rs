@@ -24,8 +24,9 @@ fn each_uncovered_model_is_named() {
     let plain = || problem(AdditiveNoise::gaussian(halve, 1.0).unwrap());
     let diffusion =
         || EulerMaruyama::new(Diffusion::new(|x: f64, _: f64| -x, |_: f64, _: f64| 1.0), 0.1).unwrap();
-    let horizon =
-        Problem::new(AdditiveNoise::gaussian(halve, 1.0).unwrap(), |_, _| 0.5, [0.0], Objective::horizon(3));
+    let under = |objective| {
+        Problem::new(AdditiveNoise::gaussian(halve, 1.0).unwrap(), |_, _| 0.5, [0.0], objective).unwrap()
+    };
     let laplace = quantized_mdp::statrs::distribution::Laplace::new(0.0, 1.0).unwrap();
     let cases = [
         ("no noise", attempt(problem(AdditiveNoise::gaussian(still, [1.0, 0.0]).unwrap()), line())),
@@ -46,7 +47,8 @@ fn each_uncovered_model_is_named() {
         ("stop", attempt(plain().stop_when(|_, u| u == 1.0), line())),
         ("terminal", attempt(plain().terminal_states(|x| (x > 9.0).then_some(0.0)), line())),
         ("cost of the next state", attempt(plain().with_transition_cost(|_, _, _| 0.0), line())),
-        ("finite horizon", attempt(horizon.unwrap(), line())),
+        ("finite horizon", attempt(under(Objective::horizon(3)), line())),
+        ("total cost", attempt(under(Objective::Total), line())),
         ("periodic", attempt(plain(), line().periodic())),
         ("discrete", attempt(plain(), Axis::discrete([0.0, 1.0]).unwrap())),
         (

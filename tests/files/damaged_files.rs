@@ -6,7 +6,7 @@ use quantized_mdp::prelude::*;
 use serde::de::DeserializeOwned;
 
 use crate::fixtures::{self, Exploration, Learners, Models, Quantizers, Tables};
-use crate::{Scratch, assert_refused, regulator};
+use crate::{Scratch, assert_refused, regulator, step};
 
 #[test]
 fn every_cut_flip_and_addition_is_refused() {
@@ -74,8 +74,12 @@ fn with<T: Clone>(list: &[T], at: usize, item: T) -> Vec<T> {
 /// Loads each mutant of a fixture, and lets `employ` try those that pass. Only an explorer's state, whose type is
 /// the user's, may hold a NaN.
 fn try_mutants<T: DeserializeOwned>(name: &str, employ: impl Fn(T)) {
+    try_mutants_of(&load(fixtures::path(name)).unwrap(), employ);
+}
+
+fn try_mutants_of<T: DeserializeOwned>(value: &Value, employ: impl Fn(T)) {
     let file = Scratch::new();
-    for mutant in mutants(&load(fixtures::path(name)).unwrap()) {
+    for mutant in mutants(value) {
         let mut body = Vec::new();
         ciborium::into_writer(&mutant, &mut body).unwrap();
         std::fs::write(&file.path, sealed(1, &body)).unwrap();
@@ -115,12 +119,17 @@ fn mutant_quantizers_and_tables() {
 
 #[test]
 fn mutant_learners() {
-    try_mutants("q_learning", |learners: Learners| {
+    let employ = |learners: Learners| {
         for mut learner in learners {
             teach(&mut learner);
             _ = (learner.table(), learner.coverage().to_string());
         }
-    });
+    };
+    try_mutants("q_learning", employ);
+    let (mut ended, file): (Learners, _) = (load(fixtures::path("q_learning")).unwrap(), Scratch::new());
+    ended.iter_mut().for_each(|learner| learner.observe(&step(0.5, 0, 1.0, None)).unwrap());
+    save(&file.path, &ended).unwrap();
+    try_mutants_of(&load(&file.path).unwrap(), employ);
     try_mutants("empirical_models", |models: Models| {
         for mut model in models {
             teach(&mut model);

@@ -25,6 +25,17 @@ fn a_table_its_action_values_and_its_coverage() {
 }
 
 #[test]
+fn a_total_cost_is_blank_where_the_process_never_ends() {
+    let bins = UniformQuantizer::new(0.0, 2.0, 2).unwrap();
+    let mut learner = EmpiricalModel::new(bins, &["wait", "sell"], Objective::Total).unwrap();
+    let log = [step(0.5, 0, 1.0, Some(1.5)), step(0.5, 1, 7.0, None), step(1.5, 0, 1.0, Some(1.5))];
+    (0..10).for_each(|_| learner.observe_all(&log).unwrap());
+    let file = Scratch::new();
+    CsvWriter::new(&["x"], &["u"]).table(&file.path, &learner.table().unwrap()).unwrap();
+    assert_eq!(file.text(), "bin,x,u,value\n0,0.5,sell,7\n1,1.5,,\n");
+}
+
+#[test]
 fn a_finite_horizon_has_rows_for_every_stage() {
     let kernel = AdditiveNoise::gaussian(|x: f64, _: f64| x, 0.0).unwrap();
     let mdp = Problem::new(kernel, |_: f64, u: f64| u, [2.0, 3.0], Objective::horizon(2)).unwrap();

@@ -9,6 +9,8 @@ use quantized_mdp::rand::Rng;
 use quantized_mdp::{ExplorerState, LinearState};
 use serde::de::DeserializeOwned;
 
+use crate::step;
+
 pub type Line = UniformQuantizer<f64>;
 pub type Quantizers = (
     GridQuantizer<[f64; 3]>,
@@ -57,7 +59,7 @@ fn tables() {
     let (table, nearest): Tables = open("tables");
     assert_relative_eq!(table.value(&1.5).unwrap(), 2.5, max_relative = 1e-6);
     assert_eq!(table.action(&0.5).unwrap(), "go");
-    assert!(table.action(&2.5).is_err());
+    assert_eq!(table.action(&2.5), Err(quantized_mdp::Error::NoData { bin: 2 }));
     assert_eq!(nearest.action(&2.5).unwrap(), "back");
 }
 
@@ -67,6 +69,23 @@ fn q_learners() {
         learner.observe_path(&[0.5, 1.5, 0.5], &[0, 1], &[1.0, 4.0]).unwrap();
         assert_eq!(learner.coverage().visits(0).unwrap(), [1001, 0]);
         assert_relative_eq!(learner.table().unwrap().value(&1.5).unwrap(), 6.0, max_relative = 1e-3);
+    }
+}
+
+#[test]
+fn q_learners_that_have_seen_endings() {
+    // At discount 0.99, "go" costs 1 from bin 0 to bin 1, and "back" costs 4 and ends every other time.
+    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/files/version_1_endings/q_learning.qmdp");
+    let right = (4.0 + 0.495) / (1.0 - 0.495 * 0.99);
+    let go = step(0.5, 0, 1.0, Some(1.5));
+    let episode = [go.clone(), step(1.5, 1, 4.0, Some(0.5)), go, step(1.5, 1, 4.0, None)];
+    let back = |learner: &QLearning<Line, String>| learner.table().unwrap().action_values(1).unwrap()[1];
+    // The plain rule counts the untried actions at 0, and the speedy one was saved far from its limit.
+    let (saved, limits) = ([right, 4.0, 125.9, right], [right, 4.0, right, right]);
+    for ((mut learner, saved), limit) in load::<Learners>(file).unwrap().into_iter().zip(saved).zip(limits) {
+        assert_relative_eq!(back(&learner), saved, max_relative = 0.01);
+        (0..500_000).for_each(|_| learner.observe_all(&episode).unwrap());
+        assert!((back(&learner) - limit).abs() <= 0.01 * limit + 0.05 * (saved - limit));
     }
 }
 

@@ -117,6 +117,30 @@ fn q_learning_resumes_under_average_cost_and_after_endings() {
 }
 
 #[test]
+fn every_learner_of_a_total_cost_resumes_to_the_same_bits() {
+    let kernel = AdditiveNoise::gaussian(|x: f64, u: f64| 0.7 * x + u, 0.5).unwrap();
+    let mdp = Problem::new(kernel, |x: f64, _: f64| 1.0 + x * x, [-0.5, 0.5], Objective::Total).unwrap();
+    let (mdp, bins) =
+        (mdp.terminal_states(|x| (x > 1.0).then_some(0.0)), UniformQuantizer::new(-2.0, 1.0, 6).unwrap());
+    let fresh = QLearning::new(bins.clone(), mdp.actions(), Objective::Total).unwrap();
+    let rules = [UpdateRule::ALGORITHM_1, UpdateRule::Speedy, UpdateRule::VarianceReduced];
+    for learner in rules.map(|rule| fresh.clone().with_rule(rule).unwrap()).into_iter().chain([fresh]) {
+        let [whole, resumed] = interrupted(&mdp, learner);
+        assert!(whole == resumed);
+        assert_survives(whole.table().unwrap());
+    }
+    let [whole, resumed] =
+        interrupted(&mdp, EmpiricalModel::new(bins, mdp.actions(), Objective::Total).unwrap());
+    assert!(whole == resumed);
+    assert_survives(whole.table().unwrap());
+
+    let features = |x: f64, _: f64, out: &mut [f64]| out.copy_from_slice(&[1.0, x]);
+    let mut linear = LinearQLearning::new(2, features, mdp.actions(), Objective::Total).unwrap();
+    linear.observe_all(&[step(0.0, 0, 1.0, Some(0.5)), step(0.5, 1, 2.0, None)]).unwrap();
+    assert_survives(linear.state().clone());
+}
+
+#[test]
 fn a_plans_table_survives_under_every_objective() {
     let bins = OverflowQuantizer::new(UniformQuantizer::new(-3.0, 3.0, 20).unwrap());
     for objective in [Objective::Discounted(0.9), Objective::Average, Objective::horizon(3)] {

@@ -85,7 +85,7 @@ fn the_step_and_the_bins_are_chosen_from_each_other() {
     assert_relative_eq!(learning_time_step(&mdp, &line(-2.0, 2.0, 200)).unwrap(), 0.0025, max_relative = 0.1);
     assert_relative_eq!(learning_time_step(&mdp, &line(-2.0, 2.0, 16)).unwrap(), 0.2, max_relative = 1e-9);
     assert!(matches!(learning_time_step(&mdp, &line(-2.0, 2.0, 4)), Err(Error::Precondition { .. })));
-    assert!(learning_time_step(&bounded_cost(1.0, 0.0), &line(-2.0, 2.0, 4)).is_err());
+    assert_refused(learning_time_step(&bounded_cost(1.0, 0.0), &line(-2.0, 2.0, 4)), "time step");
 }
 
 #[test]

@@ -79,7 +79,10 @@ fn the_band_is_the_certificates_interval() -> Result<()> {
 fn a_learned_table_names_its_actions_and_leaves_unseen_bins_blank() -> Result<()> {
     let mut model =
         EmpiricalModel::new(UniformQuantizer::new(0.0, 3.0, 3)?, &["wait", "idle", "order"], MYOPIC)?;
-    assert!(model.table().and_then(|table| value_and_policy(&table, None)).is_err());
+    assert_eq!(
+        value_and_policy(&model.table()?, None).err(),
+        Some(Error::Empty { what: "states with a value to draw" })
+    );
     for (state, action) in [(0.5, 2), (2.5, 0)].repeat(100) {
         model.observe(&Transition { state, action, cost: state, next: Some(state) })?;
     }
@@ -88,6 +91,18 @@ fn a_learned_table_names_its_actions_and_leaves_unseen_bins_blank() -> Result<()
         |name| drawing.all("text").into_iter().find(|text| text.text() == name).map(|text| text.number("y"));
     let heights: Vec<_> = drawing.lines(ORANGE).iter().map(|line| Some(line[0][1])).collect();
     assert_eq!((heights, named("idle")), (vec![named("order"), named("wait")], None));
+    Ok(())
+}
+
+#[test]
+fn a_total_cost_is_blank_where_the_process_never_ends() -> Result<()> {
+    let mut model = EmpiricalModel::new(UniformQuantizer::new(0.0, 3.0, 3)?, &["wait"], Objective::Total)?;
+    for (state, next) in [(0.5, None), (1.5, Some(1.5)), (2.5, Some(0.5))].repeat(10) {
+        model.observe(&Transition { state, action: 0, cost: 1.0, next })?;
+    }
+    let stretches = Drawing::of(value_and_policy(&model.table()?, None)?).lines(BLUE);
+    // The values are 1 and 2, and heights are measured from the top.
+    assert!(stretches.len() == 2 && stretches[0][0][1] > stretches[1][0][1], "{stretches:?}");
     Ok(())
 }
 
@@ -150,7 +165,8 @@ fn labels_stay_text_and_are_saved() -> Result<(), Box<dyn std::error::Error>> {
     for text in ["&lt;script&gt;", "R&amp;D", "β &quot;x&quot;", "&lt;/svg&gt;"] {
         assert!(drawing.texts().contains(&text), "{text}");
     }
-    assert!(figure.save(folder.path().join("absent/figure.svg")).is_err());
+    let missing = figure.save(folder.path().join("absent/figure.svg"));
+    assert_eq!(missing.map_err(|error| error.kind()), Err(std::io::ErrorKind::NotFound));
     Ok(())
 }
 

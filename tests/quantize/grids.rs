@@ -3,7 +3,7 @@ use proptest::prelude::*;
 use quantized_mdp::Error;
 use quantized_mdp::prelude::*;
 
-use crate::{assert_representatives_are_at_home, seeded};
+use crate::{assert_refused, assert_representatives_are_at_home, seeded};
 
 #[test]
 fn the_top_edge_belongs_to_the_last_cell() {
@@ -32,18 +32,34 @@ fn periodic_and_discrete_axes_find_their_cells() {
 
 #[test]
 fn impossible_grids_are_errors() {
-    for (low, high) in [(0.0, 0.0), (1.0, 0.0), (f64::NAN, 1.0), (0.0, f64::INFINITY), (1e17, 1e17 + 64.0)] {
-        assert!(UniformQuantizer::new(low, high, 100).is_err());
+    for (low, high, cause) in [
+        (0.0, 0.0, "the upper end of an axis is 0"),
+        (1.0, 0.0, "the upper end of an axis is 0"),
+        (f64::NAN, 1.0, "the lower end of an axis is NaN"),
+        (0.0, f64::INFINITY, "the upper end of an axis is inf"),
+        (1e17, 1e17 + 64.0, "the width of a cell"),
+    ] {
+        assert_refused(UniformQuantizer::new(low, high, 100), cause);
     }
-    for cells in [0, 1 << 20, usize::MAX] {
-        assert!(UniformQuantizer::new([0.0; 2], [1.0; 2], [cells; 2]).is_err());
+    for (cells, cause) in
+        [(0, "the number of cells is 0"), (1 << 20, "over the limit"), (usize::MAX, "over the limit")]
+    {
+        assert_refused(UniformQuantizer::new([0.0; 2], [1.0; 2], [cells; 2]), cause);
     }
-    for edges in [&[][..], &[0.0], &[0.0, 0.0], &[0.0, f64::NAN], &[f64::MIN, f64::MAX]] {
-        assert!(Axis::from_edges(edges).is_err());
+    for (edges, cause) in [
+        (&[][..], "the number of edges is 0"),
+        (&[0.0], "the number of edges is 1"),
+        (&[0.0, 0.0], "an edge is 0"),
+        (&[0.0, f64::NAN], "an edge is NaN"),
+        (&[f64::MIN, f64::MAX], "an edge is 1.79"),
+    ] {
+        assert_refused(Axis::from_edges(edges), cause);
     }
-    assert!(Axis::uniform(0.0, 2.0, 2).unwrap().with_representatives([1.0, 1.5]).is_err());
-    assert!(GridQuantizer::design(&[0.0; 0], 4).is_err() && GridQuantizer::design(&[f64::NAN], 4).is_err());
-    assert!([0, usize::MAX].iter().all(|&cells| GridQuantizer::design(&[0.0, 1.0], cells).is_err()));
+    assert_refused(Axis::uniform(0.0, 2.0, 2).unwrap().with_representatives([1.0, 1.5]), "in its own cell");
+    assert_refused(GridQuantizer::design(&[0.0; 0], 4), "no samples");
+    assert_refused(GridQuantizer::design(&[f64::NAN], 4), "the state NaN");
+    assert_refused(GridQuantizer::design(&[0.0, 1.0], 0), "the number of cells is 0");
+    assert_refused(GridQuantizer::design(&[0.0, 1.0], usize::MAX), "over the limit");
 }
 
 #[test]

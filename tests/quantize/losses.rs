@@ -1,6 +1,8 @@
 use approx::assert_relative_eq;
 use quantized_mdp::prelude::*;
 
+use crate::assert_refused;
+
 #[test]
 fn the_loss_is_the_mean_distance_to_the_weighting() {
     let bins = OverflowQuantizer::new(UniformQuantizer::new([0.0; 2], [2.0, 4.0], [2, 1]).unwrap());
@@ -14,7 +16,8 @@ fn the_loss_is_the_mean_distance_to_the_weighting() {
     ] {
         assert_relative_eq!(weighting.loss(&bins, &states).unwrap()[..], exact, max_relative = 1e-12);
     }
-    assert!(distortion(&bins, &[]).is_err() && distortion(&bins, &[[f64::NAN; 2]]).is_err());
+    assert_refused(distortion(&bins, &[]), "no samples");
+    assert_refused(distortion(&bins, &[[f64::NAN; 2]]), "[NaN, NaN] is not finite");
 }
 
 #[test]

@@ -22,3 +22,9 @@ fn assert_representatives_are_at_home(quantizer: &impl Quantizer) {
         assert_eq!(quantizer.bin(&quantizer.representative(bin)), Ok(bin));
     }
 }
+
+#[track_caller]
+fn assert_refused<T>(outcome: quantized_mdp::Result<T>, cause: &str) {
+    let message = outcome.err().expect("this should be an error").to_string();
+    assert!(message.contains(cause), "{cause:?} is not in: {message}");
+}

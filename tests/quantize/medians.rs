@@ -3,7 +3,7 @@ use proptest::prelude::*;
 use quantized_mdp::prelude::*;
 use quantized_mdp::statrs::distribution::{Exp, Laplace, Normal, Poisson, Uniform};
 
-use crate::{levels, seeded};
+use crate::{assert_refused, levels, seeded};
 
 fn exponential_levels(count: usize) -> Vec<f64> {
     let count = count as f64;
@@ -113,7 +113,8 @@ fn a_tree_ignores_units_and_nears_the_best_boxes() {
     let converted: Vec<_> = unit.iter().copied().map(convert).collect();
     let expected: Vec<_> = levels(&fitted).into_iter().map(convert).collect();
     assert_eq!(levels(&MedianQuantizer::fit(&converted, 64).unwrap()), expected);
-    assert!(fitted.bin(&[0.5, f64::NAN]).is_err() && fitted.covers(&[0.5; 2]) && !fitted.covers(&[0.5, 1.5]));
+    assert_refused(fitted.bin(&[0.5, f64::NAN]), "[0.5, NaN] is not finite");
+    assert!(fitted.covers(&[0.5; 2]) && !fitted.covers(&[0.5, 1.5]));
 }
 
 #[test]
@@ -131,14 +132,26 @@ fn representatives_move_to_weighted_medians_within_their_bins() {
 
 #[test]
 fn bad_input_is_an_error() {
-    for samples in [&[][..], &[f64::NAN], &[0.0, f64::INFINITY], &[f64::MIN, f64::MAX]] {
-        assert!(MedianQuantizer::fit(samples, 2).is_err());
+    for (samples, cause) in [
+        (&[][..], "no samples"),
+        (&[f64::NAN], "the state NaN"),
+        (&[0.0, f64::INFINITY], "the state inf"),
+        (&[f64::MIN, f64::MAX], "the span of the samples"),
+    ] {
+        assert_refused(MedianQuantizer::fit(samples, 2), cause);
     }
-    for weights in [&[1.0][..], &[0.0, 0.0], &[1.0, -1.0], &[1.0, f64::NAN], &[1.0, f64::INFINITY]] {
-        assert!(MedianQuantizer::fit_weighted(&[0.0, 1.0], weights, 2).is_err());
+    for (weights, cause) in [
+        (&[1.0][..], "expected 2 weights"),
+        (&[0.0, 0.0], "the largest weight is 0"),
+        (&[1.0, -1.0], "weight is -1"),
+        (&[1.0, f64::NAN], "weight is NaN"),
+        (&[1.0, f64::INFINITY], "weight is inf"),
+    ] {
+        assert_refused(MedianQuantizer::fit_weighted(&[0.0, 1.0], weights, 2), cause);
     }
-    assert!(MedianQuantizer::fit(&[0.0], 0).is_err());
-    assert!([0, usize::MAX].iter().all(|&bins| MedianQuantizer::fit_law(Normal::standard(), bins).is_err()));
+    assert_refused(MedianQuantizer::fit(&[0.0], 0), "the number of bins is 0");
+    assert_refused(MedianQuantizer::fit_law(Normal::standard(), 0), "the number of bins is 0");
+    assert_refused(MedianQuantizer::fit_law(Normal::standard(), usize::MAX), "over the limit");
 }
 
 /// The least total distortion of sorted weighted points, by trying every cell and every level in it.

@@ -3,6 +3,8 @@ use quantized_mdp::prelude::*;
 
 use crate::seeded;
 
+use crate::assert_refused;
+
 #[test]
 fn states_may_be_of_any_type() {
     let mismatches = |a: &str, b: &str| a.chars().zip(b.chars()).filter(|(a, b)| a != b).count() as f64;
@@ -12,14 +14,26 @@ fn states_may_be_of_any_type() {
 
 #[test]
 fn bad_input_is_an_error() {
-    for points in [&[][..], &[1.0, 2.0, 1.0], &[1.0, f64::NAN], &[1.0, f64::INFINITY]] {
-        assert!(NearestQuantizer::new(points, Manhattan).is_err());
+    for (points, cause) in [
+        (&[][..], "no points"),
+        (&[1.0, 2.0, 1.0], "repeated"),
+        (&[1.0, f64::NAN], "not finite"),
+        (&[1.0, f64::INFINITY], "not finite"),
+    ] {
+        assert_refused(NearestQuantizer::new(points, Manhattan), cause);
     }
-    assert!(NearestQuantizer::new([0.0, 1.0], |x: f64, y: f64| x - y).is_err());
-    assert!(Wasserstein::new([]).is_err() && Wasserstein::new([1.0, 0.0]).is_err());
+    assert_refused(NearestQuantizer::new([0.0, 1.0], |x: f64, y: f64| x - y), "negative");
+    assert_refused(Wasserstein::new([]), "no positions");
+    assert_refused(Wasserstein::new([1.0, 0.0]), "above the one before it");
     let metric = Wasserstein::new([0.0, 1.0]).unwrap();
-    assert!(NearestQuantizer::new([[1.0, 0.0, 0.0]], metric.clone()).is_err());
-    assert!(NearestQuantizer::new([[1.0, 0.0]], metric).unwrap().bin(&[1.0, f64::NAN]).is_err());
+    assert_refused(
+        NearestQuantizer::new([[1.0, 0.0, 0.0]], metric.clone()),
+        "the size that the metric expects",
+    );
+    assert_refused(
+        NearestQuantizer::new([[1.0, 0.0]], metric).unwrap().bin(&[1.0, f64::NAN]),
+        "from [1.0, NaN]",
+    );
 }
 
 fn assert_agrees_with_a_scan(points: &[[f64; 3]], metric: impl Metric<[f64; 3]>, queries: &[[f64; 3]]) {

@@ -84,7 +84,7 @@ impl CsvWriter {
         Q: Quantizer<State = M::State>,
     {
         let stages = plan.model().objective().stages();
-        self.write(path.as_ref(), stages.map(|_| "stage").as_slice(), Some("value"), |rows| {
+        self.write(path.as_ref(), stages.map(|_| "stage").as_slice(), Some("value"), &|rows| {
             for stage in 0..stages.unwrap_or(1) {
                 for x in states {
                     let (action, value) = (plan.action_at(stage, x)?, plan.value_at(stage, x)?);
@@ -104,7 +104,7 @@ impl CsvWriter {
         X: ToCells,
         P: Policy<X, Action: ToCells>,
     {
-        self.write(path.as_ref(), &[], None, |rows| {
+        self.write(path.as_ref(), &[], None, &|rows| {
             states.iter().try_for_each(|x| rows.push(&[], Some(x), Some(&policy.action(x)?), None))
         })
     }
@@ -123,7 +123,7 @@ impl CsvWriter {
         let bins = (0..).take_while(|&bin| coverage.visits(bin).is_ok()).count();
         same_length("bins", bins, quantizer.bin_count())?;
         same_length("actions", coverage.visits(0)?.len(), actions.len())?;
-        self.write(path.as_ref(), &["bin"], Some("visits"), |rows| {
+        self.write(path.as_ref(), &["bin"], Some("visits"), &|rows| {
             for bin in 0..bins {
                 let state = representative(quantizer, bin);
                 for (action, &visits) in actions.iter().zip(coverage.visits(bin)?) {
@@ -145,7 +145,7 @@ impl CsvWriter {
         path: impl AsRef<Path>,
         run: &Trajectory<X, U>,
     ) -> Result<()> {
-        self.write(path.as_ref(), &["stage", "ended"], Some("cost"), |rows| {
+        self.write(path.as_ref(), &["stage", "ended"], Some("cost"), &|rows| {
             run.states.iter().enumerate().try_for_each(|(stage, x)| {
                 let ended = usize::from(run.ended && stage + 1 == run.states.len());
                 rows.push(&[stage, ended], Some(x), run.actions.get(stage), run.costs.get(stage).copied())
@@ -162,7 +162,7 @@ impl CsvWriter {
     ) -> Result<()> {
         let stages = table.objective().stages();
         let first = usize::from(stages.is_none());
-        self.write(path, &["stage", "bin"][first..], Some("value"), |rows| {
+        self.write(path, &["stage", "bin"][first..], Some("value"), &|rows| {
             for stage in 0..stages.unwrap_or(1) {
                 for bin in 0..table.quantizer().bin_count() {
                     let state = representative(table.quantizer(), bin);
@@ -182,7 +182,7 @@ impl CsvWriter {
         path: &Path,
         leading: &[&str],
         last: Option<&str>,
-        fill: impl FnOnce(&mut RowWriter<'_>) -> Result<()>,
+        fill: &dyn Fn(&mut RowWriter<'_>) -> Result<()>,
     ) -> Result<()> {
         let given = self.state.iter().chain(&self.action).map(String::as_str);
         let names: Vec<&str> = leading.iter().copied().chain(given).chain(last).collect();
@@ -223,15 +223,24 @@ impl RowWriter<'_> {
         action: Option<&impl ToCells>,
         last: Option<f64>,
     ) -> Result<()> {
+        self.push_cells(leading, state.map(ToCells::to_cells), action.map(ToCells::to_cells), last)
+    }
+
+    fn push_cells(
+        &mut self,
+        leading: &[usize],
+        state: Option<Vec<Cell>>,
+        action: Option<Vec<Cell>>,
+        last: Option<f64>,
+    ) -> Result<()> {
         let texts = |what, cells: Option<Vec<Cell>>, columns: usize| match cells {
             Some(cells) => {
                 same_length(what, cells.len(), columns).map(|()| cells.iter().map(Cell::written).collect())
             }
             None => Ok(vec![String::new(); columns]),
         };
-        let state = texts("names of state columns", state.map(ToCells::to_cells), self.names.state.len())?;
-        let action =
-            texts("names of action columns", action.map(ToCells::to_cells), self.names.action.len())?;
+        let state = texts("names of state columns", state, self.names.state.len())?;
+        let action = texts("names of action columns", action, self.names.action.len())?;
         let last = self.has_last.then(|| last.map_or(String::new(), |last| Cell::Number(last).written()));
         self.write(leading.iter().map(usize::to_string).chain(state).chain(action).chain(last))
     }

@@ -133,7 +133,7 @@ impl CsvLog {
             Err(_) => (self.state.iter().map(String::as_str).collect(), X::DIMENSION),
         };
         let (mut samples, mut fits) = (Vec::new(), Ok(()));
-        Sheet::open(&self.path, &names, numeric, self.decimal_mark)?.visit(|row| {
+        Sheet::open(&self.path, &names, numeric, self.decimal_mark)?.visit(&mut |row| {
             samples.push(row.point(0)?);
             fits = memory::check("the samples", &[samples.len(), size_of::<X>()], memory::DEFAULT_LIMIT);
             Ok(if fits.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
@@ -191,11 +191,12 @@ impl CsvLog {
         let has_labels = matches!(&actions, Actions::ByValue(values) if !values.has_numbers());
         let numeric = if has_labels { columns.action.start } else { columns.action.end };
         let sheet = Sheet::open(&self.path, &names, numeric, self.decimal_mark)?;
-        if columns.read(&sheet, &mut actions, |_: &Transition<L::State>| Ok(()))?.transitions == 0 {
+        if columns.read(&sheet, &mut actions, &mut |_: &Transition<L::State>| Ok(()))?.transitions == 0 {
             return Err(invalid(&self.path, "there are no complete transitions under the header"));
         }
         let mut learned = 0;
-        let outcome = columns.read(&sheet, &mut actions, |step| learner.observe(step).map(|()| learned += 1));
+        let outcome =
+            columns.read(&sheet, &mut actions, &mut |step| learner.observe(step).map(|()| learned += 1));
         outcome.map_err(|cause| {
             if learned == 0 { cause } else { Error::PartlyLearned { learned, cause: cause.into() } }
         })

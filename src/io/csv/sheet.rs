@@ -13,6 +13,8 @@ use crate::point::Point;
 /// The bytes of the file in a batch, which repay a task and still fit in the cache.
 const BATCH: u64 = 1 << 19;
 
+type TakeRow<'a> = &'a mut dyn FnMut(&CsvRow<'_>) -> Result<ControlFlow<()>, Fault>;
+
 pub(super) struct Sheet<'a> {
     pub source: CsvFile<'a>,
     header: Header,
@@ -28,7 +30,7 @@ impl<'a> Sheet<'a> {
         let mut sheet = Self { source, header, notation: Notation { mark: stated, trusts_groups: true } };
         if stated.is_none() {
             let mut mark = None;
-            sheet.visit(|row| {
+            sheet.visit(&mut |row| {
                 mark = (0..numeric).find_map(|column| DecimalMark::shown_by(row.cell(column)));
                 Ok(if mark.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
             })?;
@@ -42,7 +44,7 @@ impl<'a> Sheet<'a> {
     }
 
     /// Shows `take` each row that is not blank. Meanwhile another thread cuts the next rows into cells.
-    pub fn visit(&self, mut take: impl FnMut(&CsvRow<'_>) -> Result<ControlFlow<()>, Fault>) -> Result<()> {
+    pub fn visit(&self, take: TakeRow<'_>) -> Result<()> {
         let records = self.source.records(self.header.end, self.header.separator)?;
         let mut splitter = RowSplitter {
             records,
@@ -58,7 +60,7 @@ impl<'a> Sheet<'a> {
                 if !ready.is_last {
                     scope.spawn(|_| splitter.fill(&mut filling));
                 }
-                ready.show(self, &mut take)
+                ready.show(self, take)
             });
             if flow.map_err(|fault| self.source.locate(fault))?.is_break() || ready.is_last {
                 return Ok(());
@@ -142,11 +144,7 @@ struct Batch {
 }
 
 impl Batch {
-    fn show(
-        &mut self,
-        sheet: &Sheet<'_>,
-        take: &mut impl FnMut(&CsvRow<'_>) -> Result<ControlFlow<()>, Fault>,
-    ) -> Result<ControlFlow<()>, Fault> {
+    fn show(&mut self, sheet: &Sheet<'_>, take: TakeRow<'_>) -> Result<ControlFlow<()>, Fault> {
         let (Sheet { header, notation, .. }, text) = (sheet, &self.text);
         for (index, &(offset, follows_header)) in self.rows.iter().enumerate() {
             let starts = &self.starts[index * header.columns.len()..];

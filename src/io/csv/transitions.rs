@@ -45,11 +45,14 @@ pub(super) struct Columns {
     pub blank_next: Option<BlankNext>,
 }
 
+/// Receives each transition. It is no type parameter, so that the reader is not compiled for each learner.
+type Take<'a, X> = &'a mut dyn FnMut(&Transition<X>) -> Result<()>;
+
 /// One pass over a log.
-struct Pass<'a, X, F> {
+struct Pass<'a, X> {
     columns: &'a Columns,
     actions: &'a mut Actions,
-    take: F,
+    take: Take<'a, X>,
     /// A step whose next state is in the row to come, and its place in the file.
     waiting: Option<(Transition<X>, u64)>,
     episode: String,
@@ -62,17 +65,17 @@ impl Columns {
         &self,
         sheet: &Sheet<'_>,
         actions: &mut Actions,
-        take: impl FnMut(&Transition<X>) -> Result<()>,
+        take: Take<'_, X>,
     ) -> Result<LogSummary> {
         let (episode, summary) = Default::default();
         let mut pass = Pass { columns: self, actions, take, waiting: None, episode, summary };
-        sheet.visit(|row| pass.read(row).map(ControlFlow::Continue))?;
+        sheet.visit(&mut |row| pass.read(row).map(ControlFlow::Continue))?;
         pass.end_episode().map_err(|fault| sheet.source.locate(fault))?;
         Ok(pass.summary)
     }
 }
 
-impl<X: Point, F: FnMut(&Transition<X>) -> Result<()>> Pass<'_, X, F> {
+impl<X: Point> Pass<'_, X> {
     fn read(&mut self, row: &CsvRow<'_>) -> Result<(), Fault> {
         let columns = self.columns;
         let is_set = |column: Option<usize>| {

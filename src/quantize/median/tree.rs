@@ -40,11 +40,7 @@ struct Leaf<X> {
 
 impl<X: Point> Leaf<X> {
     fn new(node: usize, samples: Vec<(X, f64)>, marginals: &[Marginal], spreads: &X) -> Self {
-        let split = |axis: usize| {
-            let (saving, edge) = best_split(&marginals[axis])?;
-            Some(((saving / spreads.coordinates()[axis]).max(0.0), axis, edge))
-        };
-        let split = (0..X::DIMENSION).into_par_iter().filter_map(split).max_by(|a, b| a.0.total_cmp(&b.0));
+        let split = best_axis(marginals, spreads.coordinates());
         let median = X::from_fn(|axis| marginals[axis].median(marginals[axis].all()));
         Self { node, samples, median, split }
     }
@@ -53,7 +49,7 @@ impl<X: Point> Leaf<X> {
 impl<X: Point> Tree<X> {
     pub fn grow(samples: Vec<(X, f64)>, bins: usize) -> Result<Self> {
         let marginals_of = |samples: &[(X, f64)]| -> Result<Vec<Marginal>> {
-            (0..X::DIMENSION).into_par_iter().map(|axis| Marginal::of(samples, axis)).collect()
+            by_axis(X::DIMENSION, &|axis| Marginal::of(samples, axis))
         };
         let marginals = marginals_of(&samples)?;
         let spreads = X::from_fn(|axis| marginals[axis].distortion(marginals[axis].all()));
@@ -101,6 +97,19 @@ impl<X: Point> Tree<X> {
         let [low, high] = self.corners.each_ref().map(X::coordinates);
         x.coordinates().iter().enumerate().all(|(axis, x)| (low[axis]..=high[axis]).contains(x))
     }
+}
+
+fn by_axis(dimension: usize, marginal: &(dyn Fn(usize) -> Result<Marginal> + Sync)) -> Result<Vec<Marginal>> {
+    (0..dimension).into_par_iter().map(marginal).collect()
+}
+
+/// The saving, axis and edge of the best split, with each axis measured by its spread.
+fn best_axis(marginals: &[Marginal], spreads: &[f64]) -> Option<(f64, usize, f64)> {
+    let split = |axis: usize| {
+        let (saving, edge) = best_split(&marginals[axis])?;
+        Some(((saving / spreads[axis]).max(0.0), axis, edge))
+    };
+    (0..marginals.len()).into_par_iter().filter_map(split).max_by(|a, b| a.0.total_cmp(&b.0))
 }
 
 /// The distortion saved by the best two levels against one, and the edge between them.
