@@ -44,7 +44,7 @@ impl<M: Mdp> Scout<'_, '_, M> {
                     points.extend((0..dimension).map(|other| {
                         let shift = match (law.on_axis(other), law.on_axis(axis), law.covariance()) {
                             (AxisNoise::Other(noise), ..) if other == axis => {
-                                noise.near_quantile(sign * score)
+                                noise.quantile(sign * score.min(NORMAL_REACH))
                             }
                             (AxisNoise::Other(noise), ..) => noise.median(),
                             (_, AxisNoise::Gaussian(variance), Some(covariance)) if variance > 0.0 => {

@@ -104,6 +104,7 @@ impl MedianQuantizer<f64> {
         /// So many points cost next to nothing, and resolve a law with several modes.
         const LEAST_POINTS: usize = 1 << 13;
         let law = law.into();
+        law.validated()?;
         let size = if law.is_finite() { 0 } else { bins.saturating_mul(POINTS_PER_BIN).max(LEAST_POINTS) };
         memory::check("the fit of a law", &[size, 16 * size_of::<f64>()], memory::DEFAULT_LIMIT)?;
         let rule = law.rule(size);
