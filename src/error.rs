@@ -55,7 +55,7 @@ pub enum Error {
     NoFeasibleAction { state: String },
 
     /// A policy chose an action that the model does not allow.
-    #[error("the policy chose action {action} at state {state}, where it is not feasible")]
+    #[error("the policy chose action {action} at state {state}, where it is not feasible or costs +∞")]
     InfeasibleAction { state: String, action: String },
 
     /// A value was asked for where the grid says nothing.
@@ -166,6 +166,11 @@ impl Error {
     #[cold]
     pub(crate) fn no_feasible_action(state: &impl Debug) -> Self {
         Self::NoFeasibleAction { state: format!("{state:?}") }
+    }
+
+    #[cold]
+    pub(crate) fn infeasible_action(state: &dyn Debug, action: &dyn Debug) -> Self {
+        Self::InfeasibleAction { state: format!("{state:?}"), action: format!("{action:?}") }
     }
 
     #[cold]

@@ -2,8 +2,9 @@
 
 use std::fmt::Debug;
 
-use crate::error::{at_least_one, nonempty, same_length};
-use crate::{Axis, Error, Grid, Quantizer, Result, memory};
+use crate::error::{Error, Result, at_least_one, nonempty, same_length};
+use crate::memory;
+use crate::quantize::{Axis, Grid, Quantizer};
 
 /// How far inside a cell's edge it is probed, as a share of its width.
 const INSET: f64 = 1e-3;

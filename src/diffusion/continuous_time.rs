@@ -1,8 +1,12 @@
 //! Costs that accrue in continuous time.
 
-use crate::error::{nonnegative, positive, require};
-use crate::model::required_time_step;
-use crate::{Kernel, Mdp, Objective, Problem, Result, memory};
+use crate::error::{Result, nonnegative, positive, require};
+use crate::memory;
+use crate::model::{Kernel, Mdp, Problem, required_time_step};
+use crate::objective::Objective;
+
+/// A duration and a step that were typed to nine digits still make a whole number of steps.
+const WHOLE_STEPS_SLACK: f64 = 1e-9;
 
 const METHOD: &str = "a continuous-time problem";
 
@@ -21,6 +25,8 @@ pub enum ContinuousObjective {
         /// The rate ρ, at least 0.
         discount_rate: f64,
     },
+    /// `E ∫ c dt` until the process ends, with no discounting.
+    Total,
 }
 
 impl ContinuousObjective {
@@ -35,7 +41,8 @@ impl<K: Kernel, C: Fn(K::State, K::Action) -> f64 + Sync> Problem<'_, K, C> {
     ///
     /// A rate ρ becomes the discount e^(−ρh), and the stage cost is `cost_rate`·(1 − e^(−ρh))/ρ, which is exact
     /// for a constant rate. For average cost the stage cost is the rate itself, so that every average is per
-    /// unit of time. Exit, terminal and transition costs are lump sums.
+    /// unit of time. Exit, terminal and transition costs are lump sums. So is what `cost_rate` gives where the
+    /// action [stops](Self::stop_when) the process, since stopping takes no time.
     ///
     /// ```
     /// use quantized_mdp::prelude::*;
@@ -74,6 +81,7 @@ impl<K: Kernel, C: Fn(K::State, K::Action) -> f64 + Sync> Problem<'_, K, C> {
                     },
                 )
             }
+            ContinuousObjective::Total => (0.0, Objective::Total),
             ContinuousObjective::Average => {
                 return Ok(
                     Self::new(kernel, cost_rate, actions, Objective::Average)?.weighted(1.0, 1.0 / step)
@@ -99,6 +107,6 @@ impl<K: Kernel, C: Fn(K::State, K::Action) -> f64 + Sync> Problem<'_, K, C> {
 pub(super) fn step_count(duration: f64, step: f64) -> Result<usize> {
     let ratio = nonnegative("the duration", duration)? / step;
     let count = memory::indexable("the list of steps", [ratio.round() as usize])?;
-    let is_whole = (ratio - count as f64).abs() <= 1e-9 * ratio;
+    let is_whole = (ratio - count as f64).abs() <= WHOLE_STEPS_SLACK * ratio;
     require(is_whole, "the duration over the time step", ratio, "a whole number").map(|_| count)
 }

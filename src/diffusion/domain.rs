@@ -15,6 +15,8 @@ pub(super) struct Domain<'a, X> {
     pub walls: Vec<[Wall; 2]>,
     /// The lower and upper corner of the box, infinite where there is no wall.
     corners: [X; 2],
+    /// Whether any wall may truncate.
+    pub truncates: bool,
     /// Present if any wall absorbs.
     pub exit_cost: Option<WallCost<'a, X>>,
 }
@@ -22,7 +24,7 @@ pub(super) struct Domain<'a, X> {
 impl<X: Point> Domain<'_, X> {
     pub fn open() -> Self {
         let corners = [f64::NEG_INFINITY, f64::INFINITY].map(|end| X::from_fn(|_| end));
-        Self { walls: Vec::new(), corners, exit_cost: None }
+        Self { walls: Vec::new(), corners, truncates: false, exit_cost: None }
     }
 
     #[inline(always)]
@@ -64,6 +66,16 @@ impl<X: Point> Domain<'_, X> {
         self.is_open() || x.coordinates().iter().enumerate().all(|(axis, &x)| low[axis] < x && x < high[axis])
     }
 
+    /// Whether some wall lies within `reach` deviations of a Gaussian's `mean`, or the mean is beyond it.
+    #[inline(always)]
+    pub fn is_within_reach(&self, mean: &X, variances: &X, reach: f64) -> bool {
+        let (low, high) = (self.corners[0].coordinates(), self.corners[1].coordinates());
+        mean.coordinates().iter().zip(variances.coordinates()).enumerate().any(|(axis, (mean, variance))| {
+            let gap = (mean - low[axis]).min(high[axis] - mean);
+            gap * gap.abs() < reach * reach * variance
+        })
+    }
+
     /// The state of the domain that `x` stands for.
     #[inline(always)]
     pub fn confine(&self, x: &X) -> X {
@@ -102,12 +114,16 @@ impl<X: Point> Domain<'_, X> {
                 let distance = |x: &X| (x.coordinates()[axis] - position).abs();
                 let chance = crossing_chance(distance(from), distance(to), variance(axis));
                 if chance > 0.0 && rng.uniform() < chance {
-                    return Some(X::from_fn(
-                        |other| if other == axis { position } else { to.coordinates()[other] },
-                    ));
+                    return Some(with_coordinate(to, axis, position));
                 }
             }
         }
         None
     }
+}
+
+/// `x` with `value` on one axis.
+#[inline(always)]
+pub(super) fn with_coordinate<X: Point>(x: &X, axis: usize, value: f64) -> X {
+    X::from_fn(|other| if other == axis { value } else { x.coordinates()[other] })
 }

@@ -1,15 +1,14 @@
-//! The Euler–Maruyama scheme as a [`Kernel`].
+//! The Euler–Maruyama scheme: its settings, and its step.
 
 use std::fmt;
 use std::sync::Arc;
 
-use super::domain::Domain;
+use super::domain::{Domain, with_coordinate};
 use super::sde::{Sde, Volatility};
+use super::truncation::{Gap, REACH};
 use crate::error::{Error, Result, at_least_one, finite, positive, same_length};
 use crate::memory;
-use crate::model::law::{Form, Sampler, Scheme};
 use crate::model::walls::Wall;
-use crate::model::{Kernel, Law, Outcome};
 use crate::point::{Point, is_finite};
 use crate::random::Stream;
 
@@ -40,11 +39,11 @@ pub(super) type Normals<S> = <<S as Sde>::Volatility as Volatility<<S as Sde>::S
 /// ```
 #[derive(Clone)]
 pub struct EulerMaruyama<'a, S: Sde> {
-    sde: S,
+    pub(super) sde: S,
     pub(super) step: f64,
     pub(super) substeps: usize,
     /// The length of a substep, and its square root.
-    length: f64,
+    pub(super) length: f64,
     root_length: f64,
     pub(super) domain: Domain<'a, S::State>,
 }
@@ -102,17 +101,19 @@ impl<'a, X: Point, S: Sde<State = X>> EulerMaruyama<'a, S> {
         Ok(self)
     }
 
-    /// Full truncation, for a square-root diffusion: an inner state may leave the box from `low` to `high`,
-    /// while the coefficients and the caller see the nearest point of the box.
+    /// Keeps the state in the box from `low` to `high` without pushing it inwards, for a diffusion whose noise
+    /// vanishes on the wall, as that of a square-root diffusion does at zero. Noise that does not vanish is reflected.
     ///
-    /// The inner state is carried across substeps, and along [`path`](Self::path) and
-    /// [`end_points`](Self::end_points). An MDP has only the state that it reports, so there each step starts
-    /// afresh from it. If the wall is often reached, use substeps to shrink the bias that this brings.
+    /// As a kernel, a step near the wall is a clamped Gaussian that has the mean and the variance of the Euler step:
+    /// Andersen's truncated Gaussian scheme. [`path`](Self::path), [`end_points`](Self::end_points) and
+    /// [`step_with_normals`](Self::step_with_normals) use full truncation: an inner state may leave the box, while the
+    /// coefficients and the caller see the nearest point of it.
     ///
     /// # Errors
     /// As for [`reflecting`](Self::reflecting).
     pub fn truncated(mut self, low: X, high: X) -> Result<Self> {
         self.domain.add_walls(low, high, Wall::Truncating)?;
+        self.domain.truncates = true;
         Ok(self)
     }
 
@@ -157,9 +158,53 @@ impl<'a, X: Point, S: Sde<State = X>> EulerMaruyama<'a, S> {
         (next, volatility)
     }
 
-    /// Holds `u` for a step from an inner state. Gives the next one, and whether a wall absorbed it.
+    /// The mean of an Euler step of this `length` from `x`, and its coefficient of diffusion.
     #[inline(always)]
-    pub(super) fn hold(
+    pub(super) fn euler_moments(&self, x: &X, u: &S::Action, length: f64) -> (X, S::Volatility) {
+        let drift = self.sde.drift(x, u);
+        let mean = X::from_fn(|axis| x.coordinates()[axis] + length * drift.coordinates()[axis]);
+        (mean, self.sde.diffusion(x, u))
+    }
+
+    /// The Gaussian that has the moments of that step once the truncating walls have clamped it: its mean, the factor
+    /// on each axis's noise, and the coefficient of diffusion.
+    #[inline(always)]
+    pub(super) fn matched_moments(&self, x: &X, u: &S::Action, length: f64) -> (X, X, S::Volatility) {
+        let (mean, volatility) = self.euler_moments(x, u, length);
+        let variances = X::from_fn(|axis| length * volatility.covariance(axis, axis));
+        let (mean, factors) = if self.domain.is_within_reach(&mean, &variances, REACH) {
+            self.match_at_walls(*x, u, length, mean, variances)
+        } else {
+            (mean, X::from_fn(|_| 1.0))
+        };
+        (mean, factors, volatility)
+    }
+
+    #[inline(never)]
+    fn match_at_walls(&self, x: X, u: &S::Action, length: f64, mean: X, variances: X) -> (X, X) {
+        let (mut centre, mut factors) = (mean, X::from_fn(|_| 1.0));
+        for (axis, walls) in self.domain.walls.iter().enumerate() {
+            let plain = variances.coordinates()[axis].sqrt();
+            let (mut mean, mut deviation) = (mean.coordinates()[axis], plain);
+            for (&wall, inwards) in walls.iter().zip([1.0, -1.0]) {
+                let Wall::Truncating(position) = wall else { continue };
+                let gap = Gap { mean: inwards * (mean - position), deviation };
+                if gap.mean < REACH * deviation {
+                    let on_wall = self.sde.diffusion(&with_coordinate(&x, axis, position), u);
+                    let gap = gap.matched((length * on_wall.covariance(axis, axis)).sqrt());
+                    (mean, deviation) = (position + inwards * gap.mean, gap.deviation);
+                }
+            }
+            centre = with_coordinate(&centre, axis, mean);
+            factors = with_coordinate(&factors, axis, if plain > 0.0 { deviation / plain } else { 1.0 });
+        }
+        (centre, factors)
+    }
+
+    /// Holds `u` for a step from an inner state. Gives the next one, and whether a wall absorbed it. A truncating wall
+    /// is met by matching moments if `MATCHES`, and otherwise by full truncation.
+    #[inline(always)]
+    pub(super) fn hold<const MATCHES: bool>(
         &self,
         mut inner: X,
         u: &S::Action,
@@ -169,25 +214,27 @@ impl<'a, X: Point, S: Sde<State = X>> EulerMaruyama<'a, S> {
         let mut x = self.confine(&inner);
         for _ in 0..self.substeps {
             visit(&x);
-            let (next, volatility) = self.moved(&inner, &x, u, &Point::from_fn(|_| rng.normal()));
+            let normals: Normals<S> = Point::from_fn(|_| rng.normal());
+            let (next, factors, volatility) = if MATCHES {
+                let (mean, factors, volatility) = self.matched_moments(&x, u, self.length);
+                let noise = volatility.times(&normals);
+                let shock =
+                    |axis: usize| self.root_length * factors.coordinates()[axis] * noise.coordinates()[axis];
+                (X::from_fn(|axis| mean.coordinates()[axis] + shock(axis)), factors, volatility)
+            } else {
+                let (next, volatility) = self.moved(&inner, &x, u, &normals);
+                (next, X::from_fn(|_| 1.0), volatility)
+            };
             inner = self.domain.carry(self.checked(next, &x, u)?);
             let from = std::mem::replace(&mut x, self.confine(&inner));
-            let variance = |axis| self.length * volatility.covariance(axis, axis);
+            let variance = |axis: usize| {
+                self.length * factors.coordinates()[axis].powi(2) * volatility.covariance(axis, axis)
+            };
             if let Some(exit) = self.domain.exit(&from, &x, variance, rng) {
                 return Ok((exit, true));
             }
         }
         Ok((inner, false))
-    }
-
-    #[inline(always)]
-    fn outcome(&self, x: &X, u: &S::Action, rng: &mut Stream, visit: impl FnMut(&X)) -> Result<Outcome<X>> {
-        let x = self.confine(x);
-        let (inner, is_absorbed) =
-            if self.domain.absorbs(&x) { (x, true) } else { self.hold(x, u, rng, visit)? };
-        let next = self.confine(&inner);
-        let exit_cost = self.domain.exit_cost.as_ref().filter(|_| is_absorbed).map(|cost| cost(&{ next }));
-        Ok(Outcome { next, cost: 0.0, exit_cost })
     }
 
     #[inline(always)]
@@ -211,6 +258,10 @@ impl<'a, X: Point, S: Sde<State = X>> EulerMaruyama<'a, S> {
                 return Error::not_finite("diffusion", volatility, &x, &u);
             }
         }
+        self.blow_up(&x)
+    }
+
+    pub(super) fn blow_up(&self, x: &X) -> Error {
         Error::BlewUp { step: 0, state: format!("{x:?}"), length: self.length }
     }
 }
@@ -220,85 +271,6 @@ impl<'a, X: Point, S: Sde<State = X>> EulerMaruyama<'a, S> {
 pub(super) fn headroom_of<X: Point>(x: &X) -> i64 {
     let headroom = |x: &f64| BLOWN_UP.to_bits() as i64 - x.abs().to_bits() as i64;
     x.coordinates().iter().fold(0, |all, x| all | headroom(x))
-}
-
-impl<X: Point, S: Sde<State = X>> Kernel for EulerMaruyama<'_, S> {
-    type State = X;
-    type Action = S::Action;
-
-    #[inline(always)]
-    fn sample(&self, x: &X, u: &S::Action, rng: &mut Stream) -> Result<X> {
-        Ok(self.advance(x, u, rng)?.next)
-    }
-
-    #[inline]
-    fn law(&self) -> Option<Law<'_, X, S::Action>> {
-        let moments = |x: &X, u: &S::Action, covariance: &mut [f64]| {
-            let x = self.confine(x);
-            let (mean, volatility) = self.moved(&x, &x, u, &Point::from_fn(|_| 0.0));
-            for (index, entry) in covariance.iter_mut().enumerate() {
-                *entry = self.length * volatility.covariance(index / X::DIMENSION, index % X::DIMENSION);
-            }
-            mean
-        };
-        let wall_cost = self.domain.exit_cost.as_deref().map(|cost| cost as _);
-        let sampler = wall_cost.is_some().then_some(self as &dyn Sampler<X, S::Action>);
-        let law = if self.substeps == 1 { Law::gaussian(moments) } else { Law::of(Form::Sampled) };
-        Some(Law { walls: &self.domain.walls, wall_cost, sampler, scheme: Some(self), ..law })
-    }
-
-    fn time_step(&self) -> Option<f64> {
-        Some(self.step)
-    }
-
-    #[inline(always)]
-    fn advance(&self, x: &X, u: &S::Action, rng: &mut Stream) -> Result<Outcome<X>> {
-        self.outcome(x, u, rng, |_| {})
-    }
-
-    fn absorption_cost(&self, x: &X) -> Option<f64> {
-        let (cost, x) = (self.domain.exit_cost.as_ref()?, self.confine(x));
-        self.domain.absorbs(&x).then(|| cost(&x))
-    }
-
-    fn substep_count(&self) -> usize {
-        self.substeps
-    }
-
-    #[inline(always)]
-    fn advance_visiting(
-        &self,
-        x: &X,
-        u: &S::Action,
-        rng: &mut Stream,
-        visit: &mut dyn FnMut(&X),
-    ) -> Result<Outcome<X>> {
-        self.outcome(x, u, rng, visit)
-    }
-}
-
-impl<X: Point, S: Sde<State = X>> Scheme<X, S::Action> for EulerMaruyama<'_, S> {
-    fn step(&self) -> f64 {
-        self.step
-    }
-
-    fn parts(&self) -> usize {
-        self.substeps
-    }
-
-    fn cost_if_absorbed(&self, x: &X) -> Option<f64> {
-        self.absorption_cost(x)
-    }
-
-    fn draw_visiting(
-        &self,
-        x: &X,
-        u: &S::Action,
-        rng: &mut Stream,
-        visit: &mut dyn FnMut(&X),
-    ) -> Result<Outcome<X>> {
-        self.outcome(x, u, rng, visit)
-    }
 }
 
 impl<S: Sde> fmt::Debug for EulerMaruyama<'_, S> {

@@ -3,8 +3,11 @@
 mod continuous_time;
 mod domain;
 mod euler;
+mod kernel;
 mod paths;
 mod sde;
+mod stability;
+mod truncation;
 
 pub use continuous_time::ContinuousObjective;
 pub use euler::EulerMaruyama;

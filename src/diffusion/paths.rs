@@ -3,13 +3,16 @@
 use rayon::prelude::*;
 
 use super::continuous_time::step_count;
-use super::euler::{Normals, headroom_of};
-use super::{EulerMaruyama, Sde};
-use crate::error::at_least_one;
-use crate::point::is_finite;
-use crate::random::{BLOCK, NormalLanes};
+use super::euler::{EulerMaruyama, Normals, headroom_of};
+use super::sde::Sde;
+use crate::error::{Error, Result, at_least_one};
+use crate::memory;
+use crate::point::{Point, is_finite};
+use crate::random::{BLOCK, NormalLanes, Stream};
 use crate::vector::vectorised;
-use crate::{Error, Point, Result, Stream, memory};
+
+/// A block in lockstep pays for all its normals, so with fewer paths than this it is slower than one path at a time.
+const FEWEST_IN_LOCKSTEP: usize = BLOCK / 4 + 1;
 
 impl<X: Point, S: Sde<State = X>> EulerMaruyama<'_, S> {
     /// The states at the times 0, h, 2h, … `duration`, when `control(x)` is held over each step. A path that
@@ -59,8 +62,8 @@ impl<X: Point, S: Sde<State = X>> EulerMaruyama<'_, S> {
         let mut ends = vec![self.start(start)?; paths];
         let run = |(block, states): (usize, &mut [X])| {
             let mut rng = Stream::for_item(seed, block as u64);
-            // A block pays for all its normals, and cannot drop the paths that end.
-            if self.domain.is_open() && states.len() > BLOCK / 4 {
+            // A block in lockstep cannot drop the paths that end.
+            if self.domain.is_open() && states.len() >= FEWEST_IN_LOCKSTEP {
                 return vectorised!(_ => self.follow_together(states, &control, steps, rng));
             }
             states.iter_mut().try_for_each(|end| self.follow(*end, &control, steps, &mut rng, |x| *end = x))
@@ -89,7 +92,7 @@ impl<X: Point, S: Sde<State = X>> EulerMaruyama<'_, S> {
                 break;
             }
             (inner, is_absorbed) =
-                self.hold(inner, &control(x), rng, |_| {}).map_err(|error| error.in_step(step))?;
+                self.hold::<false>(inner, &control(x), rng, |_| {}).map_err(|error| error.in_step(step))?;
             x = self.confine(&inner);
             report(x);
         }

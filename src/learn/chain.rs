@@ -241,7 +241,7 @@ fn checked_action<M: Mdp>(mdp: &M, x: &M::State, action: usize) -> Result<usize>
     if is_allowed(mdp, x, u) {
         return Ok(action);
     }
-    Err(Error::InfeasibleAction { state: format!("{x:?}"), action: format!("{u:?}") })
+    Err(Error::infeasible_action(x, u))
 }
 
 #[cfg(feature = "serde")]

@@ -50,8 +50,8 @@ impl<X: Point, U, F: Fn(X, U) -> X> AdditiveNoise<X, U, F> {
         Ok(Self { centre, noise: Noise::correlated(covariance)?, action: PhantomData })
     }
 
-    /// Independent draws on every axis from any continuous law, such as those of `statrs`. Its mean need
-    /// not be zero, and need not exist.
+    /// Independent draws on every axis from any law that [`ScalarLaw::continuous`] takes, such as those of
+    /// `statrs`. Its mean need not be zero, and need not exist.
     pub fn iid<D>(centre: F, law: D) -> Self
     where
         D: ContinuousCDF<f64, f64> + Distribution<f64> + Send + Sync + 'static,

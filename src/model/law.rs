@@ -85,6 +85,12 @@ pub(crate) trait Scheme<X, U>: Sync {
 
     /// Draws a step, and shows `visit` the state at the start of each substep.
     fn draw_visiting(&self, x: &X, u: &U, rng: &mut Stream, visit: &mut dyn FnMut(&X)) -> Result<Outcome<X>>;
+
+    /// See [`Law::check_stable`].
+    fn check_stable(&self, x: &X, u: &U) -> Result<()>;
+
+    /// See [`Law::halved`].
+    fn halved(&self) -> Law<'_, X, U>;
 }
 
 /// Given a state, all actions and which of them are wanted, writes each wanted action's centre into the first
@@ -172,6 +178,40 @@ impl<'a, X, U> Law<'a, X, U> {
     #[inline(always)]
     pub(crate) fn of(form: Form<'a, X, U>) -> Self {
         Self { form, walls: &[], wall_cost: None, sampler: None, scheme: None }
+    }
+
+    /// Gives `Error::BlewUp` if this is a diffusion whose Euler step, from `x` on and with `u` held, keeps amplifying
+    /// a motion that the drift damps. It costs a few calls of the drift where the step is stable.
+    pub(crate) fn check_stable(&self, x: &X, u: &U) -> Result<()> {
+        self.scheme.map_or(Ok(()), |scheme| scheme.check_stable(x, u))
+    }
+
+    /// For a diffusion, the Gaussian law of one Euler step half as long as this step, with the same walls. It is for
+    /// integrating only: it has no sampler and no scheme.
+    pub(crate) fn halved(&self) -> Option<Self> {
+        self.scheme.map(Scheme::halved)
+    }
+
+    /// Whether the step from `x` under `u` can go more than one way, if the form tells.
+    pub(crate) fn is_random_at(&self, x: &X, u: &U) -> Option<bool> {
+        let varies = |law: &ScalarLaw| !law.has_atoms_only() || law.rule(0).points.len() > 1;
+        let is_nonzero = |covariance: &[f64]| covariance.iter().any(|&entry| entry != 0.0);
+        Some(match &self.form {
+            Form::Additive { noise: Some(NoiseForm::Gaussian(covariance)), .. } => is_nonzero(covariance),
+            Form::Additive { noise: Some(NoiseForm::Independent(laws)), .. } => laws.iter().any(varies),
+            Form::Additive { moments, noise: None, coordinates: Coordinates { dimension, .. } } => {
+                let (mut centre, mut covariance) = (vec![0.0; *dimension], vec![0.0; dimension * dimension]);
+                moments(x, std::slice::from_ref(u), &[true], &mut centre, &mut covariance);
+                is_nonzero(&covariance)
+            }
+            Form::Shocks { laws, .. } => laws.iter().any(varies),
+            Form::Outcomes(list) => {
+                let mut probabilities = Vec::new();
+                list(x, u, &mut Vec::new(), &mut probabilities);
+                probabilities.iter().filter(|&&probability| probability > 0.0).count() > 1
+            }
+            Form::Sampled => return None,
+        })
     }
 }
 

@@ -57,7 +57,7 @@ pub trait Mdp: Kernel {
     /// Every action, feasible or not. Learners and finite models name an action by its index here.
     fn actions(&self) -> &[Self::Action];
 
-    /// The cost of one stage.
+    /// The cost of one stage. A cost of +∞ means that `u` is not allowed at `x`.
     fn cost(&self, x: &Self::State, u: &Self::Action) -> f64;
 
     /// How stage costs add up.
@@ -97,11 +97,11 @@ pub trait Mdp: Kernel {
     /// Planning reads the other methods, so an override must agree with them.
     ///
     /// # Errors
-    /// If the kernel fails, or the cost is not finite.
+    /// [`Error::InfeasibleAction`] if the cost is +∞, and others if it is otherwise not finite or the kernel fails.
     #[inline(always)]
     fn step(&self, x: &Self::State, u: &Self::Action, rng: &mut Stream) -> Result<Step<Self::State>> {
         let cost = self.cost(x, u);
-        if self.stops(x, u) {
+        if cost == f64::INFINITY || self.stops(x, u) {
             return Step { cost, next: None }.checked(x, u);
         }
         let outcome = self.advance(x, u, rng)?;
@@ -138,12 +138,13 @@ impl<X: Clone + Debug> Step<X> {
 
     #[inline(always)]
     fn checked(self, x: &X, u: &impl Debug) -> Result<Self> {
-        if self.cost.is_finite() {
-            Ok(self)
-        } else {
-            Err(Error::not_finite("cost", self.cost, &x.clone(), u))
-        }
+        if self.cost.is_finite() { Ok(self) } else { Err(cost_error(self.cost, &x.clone(), u)) }
     }
+}
+
+#[cold]
+fn cost_error(cost: f64, x: &dyn Debug, u: &dyn Debug) -> Error {
+    if cost == f64::INFINITY { Error::infeasible_action(x, u) } else { Error::not_finite("cost", cost, x, u) }
 }
 
 /// The methods of an [`Mdp`] that is a pointer to one of the type `M`.

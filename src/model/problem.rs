@@ -33,9 +33,9 @@ pub struct Problem<'a, K: Kernel, C> {
     cost: C,
     actions: Vec<K::Action>,
     objective: Objective,
-    /// What the stage cost and the transition cost are multiplied by, in a continuous-time problem.
-    stage_weight: f64,
-    transition_weight: f64,
+    /// What a cost rate and a lump sum are multiplied by, in a continuous-time problem.
+    rate_weight: f64,
+    lump_weight: f64,
     feasible: Option<Condition<'a, K::State, K::Action>>,
     stops: Option<Condition<'a, K::State, K::Action>>,
     horizon_cost: Option<StateCost<'a, K::State>>,
@@ -57,8 +57,8 @@ impl<'a, K: Kernel, C: Fn(K::State, K::Action) -> f64 + Sync> Problem<'a, K, C> 
             cost,
             actions,
             objective: objective.validated()?,
-            stage_weight: 1.0,
-            transition_weight: 1.0,
+            rate_weight: 1.0,
+            lump_weight: 1.0,
             feasible: None,
             stops: None,
             horizon_cost: None,
@@ -67,14 +67,15 @@ impl<'a, K: Kernel, C: Fn(K::State, K::Action) -> f64 + Sync> Problem<'a, K, C> 
         })
     }
 
-    /// Allows action `u` at state `x` only where `condition(x, u)` holds.
+    /// Allows action `u` at state `x` only where `condition(x, u)` holds. A cost of +∞ also rules an action out.
     #[must_use]
     pub fn feasible(mut self, condition: impl Fn(K::State, K::Action) -> bool + Send + Sync + 'a) -> Self {
         self.feasible = Some(Arc::new(condition));
         self
     }
 
-    /// Ends the process where `condition(x, u)` holds, once the cost of that stage is paid.
+    /// Ends the process where `condition(x, u)` holds, once the cost of that stage is paid. In continuous time
+    /// that cost is a sum, and not a rate.
     #[must_use]
     pub fn stop_when(mut self, condition: impl Fn(K::State, K::Action) -> bool + Send + Sync + 'a) -> Self {
         self.stops = Some(Arc::new(condition));
@@ -101,7 +102,7 @@ impl<'a, K: Kernel, C: Fn(K::State, K::Action) -> f64 + Sync> Problem<'a, K, C> 
         mut self,
         cost: impl Fn(K::State, K::Action, K::State) -> f64 + Send + Sync + 'a,
     ) -> Self {
-        let weight = self.transition_weight;
+        let weight = self.lump_weight;
         self.transition_cost =
             Some(Arc::new(move |x, u, next| weight * cost(x.clone(), u.clone(), next.clone())));
         self
@@ -112,8 +113,8 @@ impl<'a, K: Kernel, C: Fn(K::State, K::Action) -> f64 + Sync> Problem<'a, K, C> 
         &self.kernel
     }
 
-    pub(crate) fn weighted(self, stage_weight: f64, transition_weight: f64) -> Self {
-        Self { stage_weight, transition_weight, ..self }
+    pub(crate) fn weighted(self, rate_weight: f64, lump_weight: f64) -> Self {
+        Self { rate_weight, lump_weight, ..self }
     }
 }
 
@@ -129,7 +130,9 @@ impl<K: Kernel, C: Fn(K::State, K::Action) -> f64 + Sync> Mdp for Problem<'_, K,
 
     #[inline(always)]
     fn cost(&self, x: &K::State, u: &K::Action) -> f64 {
-        self.stage_weight * (self.cost)(x.clone(), u.clone())
+        let is_lump = self.rate_weight != self.lump_weight && self.stops(x, u);
+        let weight = if is_lump { self.lump_weight } else { self.rate_weight };
+        weight * (self.cost)(x.clone(), u.clone())
     }
 
     #[inline(always)]

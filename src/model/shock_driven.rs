@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use super::kernel::Kernel;
 use super::law::{Form, Law, Outcome, Sampler};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::point::Point;
 use crate::random::Stream;
 use crate::scalar_law::ScalarLaw;
@@ -57,7 +57,7 @@ impl<L: Into<ScalarLaw>, const N: usize> Shocks for [L; N] {
 /// The kernel `x′ = F(x, u, w)`, where the shock `w` is drawn afresh at each step.
 ///
 /// The planner integrates over `w` by a deterministic rule that follows the tails out to a mass of about
-/// 10⁻¹²; finite laws and ordinary counts are summed exactly. Where several shocks would need over 65 536 points
+/// 10⁻¹²; finite laws and ordinary counts are summed exactly, and a very long count value by value in its bulk. Where several shocks would need over 65 536 points
 /// together, rows come from [samples](crate::Planner::samples).
 ///
 /// # Example: an inventory with lost sales, each of which costs 4
@@ -92,6 +92,14 @@ impl<X, U, W: Point, F: Fn(X, U, W) -> X> ShockDriven<X, U, W, F> {
     }
 }
 
+impl<X, U, W: Point, F, C> ShockDriven<X, U, W, F, C> {
+    #[cold]
+    fn failed_draw(&self, shock: W, x: &dyn Debug, u: &dyn Debug) -> Error {
+        let cause = self.laws.iter().find_map(|law| law.validated().err());
+        cause.unwrap_or_else(|| Error::invalid_model("draw of the shock", &shock, x, u, "a number"))
+    }
+}
+
 impl<X, U, W, F, C> Kernel for ShockDriven<X, U, W, F, C>
 where
     X: Clone + Debug + Send + Sync,
@@ -111,6 +119,10 @@ where
     #[inline]
     fn advance(&self, x: &X, u: &U, rng: &mut Stream) -> Result<Outcome<X>> {
         let shock = W::from_fn(|index| self.laws[index].sample(rng));
+        // A `max` or a comparison in the model would hide a NaN.
+        if shock.coordinates().iter().any(|draw| draw.is_nan()) {
+            return Err(self.failed_draw(shock, &x.clone(), u));
+        }
         let cost = self.cost.as_ref().map_or(0.0, |cost| cost(x.clone(), u.clone(), shock));
         Ok(Outcome { next: (self.next)(x.clone(), u.clone(), shock), cost, exit_cost: None })
     }

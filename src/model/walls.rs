@@ -1,5 +1,8 @@
 //! What happens to a coordinate at the edge of a diffusion's domain.
 
+/// A chance of e⁻⁴⁰ is below the resolution of a uniform draw, and is not worth an exponential.
+const NEGLIGIBLE_EXPONENT: f64 = 40.0;
+
 /// One end of one axis.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Wall {
@@ -49,5 +52,5 @@ pub(crate) fn crossing_chance(from: f64, to: f64, variance: f64) -> f64 {
         return 1.0;
     }
     let exponent = 2.0 * from * to / variance;
-    if exponent > 40.0 { 0.0 } else { (-exponent).exp() }
+    if exponent > NEGLIGIBLE_EXPONENT { 0.0 } else { (-exponent).exp() }
 }

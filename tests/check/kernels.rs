@@ -19,6 +19,26 @@ impl<S: Kernel, D: Kernel<State = S::State, Action = S::Action>> Kernel for Clai
     }
 }
 
+/// Declares the kernel's law, but overrides `advance` to drop all but the next state.
+struct Forgetful<K>(K);
+
+impl<K: Kernel<State = f64, Action = f64>> Kernel for Forgetful<K> {
+    type State = f64;
+    type Action = f64;
+
+    fn sample(&self, x: &f64, u: &f64, rng: &mut Stream) -> Result<f64> {
+        self.0.sample(x, u, rng)
+    }
+
+    fn law(&self) -> Option<Law<'_, f64, f64>> {
+        self.0.law()
+    }
+
+    fn advance(&self, x: &f64, u: &f64, rng: &mut Stream) -> Result<quantized_mdp::Outcome<f64>> {
+        Ok(quantized_mdp::Outcome { next: self.sample(x, u, rng)?, cost: 0.0, exit_cost: None })
+    }
+}
+
 fn gaussian<X: Point>(deviations: X) -> impl Kernel<State = X, Action = f64> {
     AdditiveNoise::gaussian(|x: X, u: f64| X::from_fn(|axis| x.coordinates()[axis] + u), deviations).unwrap()
 }
@@ -52,6 +72,11 @@ fn diffusions_pass_at_every_kind_of_wall() -> Result<()> {
     let pairs = [[0.1, 0.9], [0.0, 0.5], [1.2, 0.5]].map(|x| (x, -1.0));
     check_kernel(&free()?.reflecting([0.0; 2], [1.0; 2])?, pairs)?;
     check_kernel(&free()?.truncated([0.0; 2], [1.0; 2])?, pairs)?;
+    let volatility =
+        |[_, v]: [f64; 2], ()| v.sqrt() * quantized_mdp::nalgebra::Matrix2::new(1.0, 0.0, -0.6, 0.8);
+    let heston =
+        EulerMaruyama::new(Diffusion::correlated(|[_, v]: [f64; 2], ()| [0.0, 0.04 - v], volatility), 0.1)?;
+    check_kernel(&heston.truncated([f64::NEG_INFINITY, 0.0], [f64::INFINITY; 2])?, [([0.0, 0.02], ())])?;
     check_kernel(&free()?.absorbing([0.0; 2], [1.0; 2], |[a, b]| a + 2.0 * b)?, pairs)
 }
 
@@ -60,8 +85,9 @@ fn a_wall_that_is_sampled_otherwise_is_caught() -> Result<()> {
     let free = || EulerMaruyama::new(Diffusion::new(|_: f64, u: f64| u, |_, _| 1.0), 0.25);
     let (reflecting, absorbing) = (free()?.reflecting(0.0, 9.0)?, free()?.absorbing(0.0, 9.0, |_| 1.0)?);
     assert!(fault(&Claims(free()?.truncated(0.0, 9.0)?, reflecting), 0.5).contains("next[0] ≤"));
-    // A wrapper that forwards `sample` but not `advance` never ends the process.
-    assert!(fault(&Claims(&absorbing, &absorbing), 0.5).contains("exits"));
+    assert!(fault(&Claims(free()?.truncated(0.0, 9.0)?, &absorbing), 0.5).contains("next[0] ≤"));
+    assert!(fault(&Forgetful(&absorbing), 0.5).contains("exits"));
+    check_kernel(&Claims(&absorbing, &absorbing), [(0.5, 0.0)])?;
     Ok(())
 }
 
@@ -99,7 +125,8 @@ fn wrong_shapes_shocks_and_probabilities_are_caught() -> Result<(), Box<dyn std:
     let demand = |rate| ShockDriven::new(|x: f64, _: f64, demand: f64| x - demand, Exp::new(rate).unwrap());
     fault(&Claims(demand(1.1), demand(1.0 / 1.1)), 0.0);
     let costly = demand(1.0).with_cost(|_, _, demand| demand);
-    assert!(fault(&Claims(&costly, &costly), 0.0).contains("the shock's cost"));
+    assert!(fault(&Forgetful(&costly), 0.0).contains("the shock's cost"));
+    check_kernel(&Claims(&costly, &costly), [(0.0, 0.0)])?;
 
     let ruin = |chance: f64| FiniteOutcomes::new(move |x: f64, _: f64| [(x, 1.0 - chance), (0.0, chance)]);
     fault(&Claims(ruin(0.0), ruin(0.001)), 1.0);

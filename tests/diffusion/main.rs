@@ -26,3 +26,10 @@ fn assert_mean(values: impl IntoIterator<Item = f64>, exact: f64) {
     let count = errors.len() as f64;
     assert!(sum.abs() < 4.0 * (squares - sum * sum / count).sqrt(), "{} is not {exact}", exact + sum / count);
 }
+
+/// Asserts that `result` is an error whose message holds `cause`.
+#[track_caller]
+fn assert_refused<T>(result: quantized_mdp::Result<T>, cause: &str) {
+    let message = result.err().expect("it was not refused").to_string();
+    assert!(message.contains(cause), "{message}");
+}

@@ -3,7 +3,7 @@ use quantized_mdp::Error;
 use quantized_mdp::nalgebra::{Matrix2x3, Vector2};
 use quantized_mdp::prelude::*;
 
-use crate::{assert_mean, idle, scheme};
+use crate::{assert_mean, assert_refused, idle, scheme};
 
 #[test]
 fn ornstein_uhlenbeck_has_the_moments_of_its_euler_chain() {
@@ -94,9 +94,11 @@ fn rounding_adds_no_step() {
     let states =
         |duration, step| scheme(|_| 1.0, |_| 0.0, step).path(&0.0, idle, duration, &mut Stream::new(1));
     assert_eq!([states(0.8, 0.1), states(0.07, 0.01)].map(|path| path.unwrap().len() - 1), [8, 7]);
-    for duration in [0.85, -0.1, f64::NAN, f64::INFINITY, 1e300] {
-        assert!(states(duration, 0.1).is_err());
+    for duration in [-0.1, f64::NAN, f64::INFINITY] {
+        assert_refused(states(duration, 0.1), "the duration is");
     }
+    assert_refused(states(0.85, 0.1), "a whole number");
+    assert_refused(states(1e300, 0.1), "the list of steps needs");
 }
 
 #[test]
@@ -132,18 +134,20 @@ fn a_blow_up_names_its_step() {
 fn bad_input_is_an_error() {
     let sde = Diffusion::new(|x: f64, ()| x, |x: f64, ()| x.sqrt());
     for step in [0.0, -1.0, f64::NAN, f64::INFINITY] {
-        assert!(EulerMaruyama::new(sde.clone(), step).is_err());
+        assert_refused(EulerMaruyama::new(sde.clone(), step), "the time step is");
     }
     let kernel = EulerMaruyama::new(sde, 0.1).unwrap();
     let sample = |x| kernel.sample(&x, &(), &mut Stream::new(1));
     assert!(matches!(sample(-1.0), Err(Error::InvalidModel { what: "diffusion", .. })));
     assert!(matches!(sample(f64::NAN), Err(Error::InvalidState { .. })));
-    for count in [0, usize::MAX] {
-        assert!(
-            kernel.clone().substeps(count).is_err() && kernel.end_points(&1.0, idle, 1.0, count, 1).is_err()
-        );
+    for (count, causes) in
+        [(0, ["substeps is 0", "paths is 0"]), (usize::MAX, ["substeps needs", "end points needs"])]
+    {
+        assert_refused(kernel.clone().substeps(count), causes[0]);
+        assert_refused(kernel.end_points(&1.0, idle, 1.0, count, 1), causes[1]);
     }
-    for normals in [&[][..], &[0.0, 0.0], &[f64::NAN]] {
-        assert!(kernel.step_with_normals(&1.0, &(), normals).is_err());
+    for (normals, cause) in [(&[][..], "found 0"), (&[0.0, 0.0], "found 2"), (&[f64::NAN], "a normal is NaN")]
+    {
+        assert_refused(kernel.step_with_normals(&1.0, &(), normals), cause);
     }
 }

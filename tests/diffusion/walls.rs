@@ -4,7 +4,7 @@ use approx::assert_relative_eq;
 use quantized_mdp::Outcome;
 use quantized_mdp::prelude::*;
 
-use crate::{assert_mean, idle, scheme};
+use crate::{assert_mean, assert_refused, idle, scheme};
 
 const FAR: f64 = f64::INFINITY;
 
@@ -77,10 +77,77 @@ fn coefficients_are_never_read_beyond_a_wall() {
 #[test]
 fn impossible_walls_are_errors() {
     let kernel = || scheme(|_| 0.0, |_| 1.0, 0.1);
-    for (low, high) in [(1.0, 1.0), (2.0, 1.0), (f64::NAN, 1.0), (FAR, FAR), (0.0, -FAR)] {
-        assert!(kernel().reflecting(low, high).is_err());
+    for (low, high) in [(1.0, 1.0), (2.0, 1.0)] {
+        assert_refused(kernel().reflecting(low, high), "above the lower one");
+    }
+    for (low, high) in [(f64::NAN, 1.0), (FAR, FAR), (0.0, -FAR)] {
+        assert_refused(kernel().reflecting(low, high), "finite, or infinite outwards");
     }
     let floored = || kernel().absorbing(0.0, FAR, |_| 0.0).unwrap();
-    assert!(floored().truncated(-1.0, FAR).is_err() && floored().truncated(-FAR, -1.0).is_err());
-    assert!(floored().absorbing(-FAR, 1.0, |_| 1.0).is_err());
+    assert_refused(floored().truncated(-1.0, FAR), "the only one on its side");
+    assert_refused(floored().truncated(-FAR, -1.0), "above the lower one");
+    assert_refused(floored().absorbing(-FAR, 1.0, |_| 1.0), "two exit costs");
+}
+
+/// A square-root diffusion with the long-run mean 0.04, at the position `wall + unit·x`. The unit may be negative.
+fn square_root(wall: f64, unit: f64) -> EulerMaruyama<'static, impl Sde<State = f64, Action = ()>> {
+    let drift = move |y: f64| 0.5 * (0.04 * unit - (y - wall));
+    let kernel = scheme(drift, move |y| 0.6 * unit * ((y - wall) / unit).sqrt(), 0.01);
+    if unit > 0.0 { kernel.truncated(wall, FAR) } else { kernel.truncated(-FAR, wall) }.unwrap()
+}
+
+const FRAMES: [(f64, f64); 3] = [(0.0, 1.0), (1e3, -1.0), (-2e-8, 1e-8)];
+
+#[test]
+fn a_truncated_step_has_the_moments_of_the_euler_step() {
+    let mut rng = Stream::new(1);
+    for (wall, unit) in FRAMES {
+        for x in [1e-5, 2e-4, 3e-3, 0.03] {
+            let (kernel, mean) = (square_root(wall, unit), x + 0.005 * (0.04 - x));
+            let draw = |_| (kernel.sample(&(wall + unit * x), &(), &mut rng).unwrap() - wall) / unit;
+            let draws: Vec<f64> = (0..200_000).map(draw).collect();
+            assert!(draws.iter().all(|&next| next >= 0.0));
+            assert_mean(draws.iter().map(|next| (next - mean).powi(2)), 0.0036 * x);
+            assert_mean(draws, mean);
+        }
+    }
+}
+
+#[test]
+fn truncation_keeps_the_long_run_mean() -> quantized_mdp::Result<()> {
+    for (wall, unit) in FRAMES {
+        let level = |y: f64, ()| (y - wall) / unit;
+        let problem = |kernel| Problem::continuous_time(kernel, level, [()], ContinuousObjective::Average);
+        let mut edges: Vec<f64> =
+            linspace(0.0, 1.0, 301).iter().map(|s| wall + unit * 5.0 * s.powi(3)).collect();
+        edges.sort_by(f64::total_cmp);
+        let (grid, start) = (GridQuantizer::new([Axis::from_edges(edges)?])?, wall + unit * 0.04);
+        let plan = Planner::new(problem(square_root(wall, unit))?).solve(&grid)?;
+        assert_relative_eq!(plan.value(&start)?, 0.04, max_relative = 0.005);
+        for substeps in [1, 3] {
+            let mdp = problem(square_root(wall, unit).substeps(substeps)?)?;
+            let cost = MonteCarlo::new(mdp).paths(2000).evaluate(&idle, &start)?;
+            assert!(
+                (cost.mean() - 0.04).abs() < 4.0 * cost.std_error() && cost.std_error() < 2e-3,
+                "{cost:?}"
+            );
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_gene_frequency_between_two_truncating_walls_stays_a_martingale() {
+    let kernel =
+        scheme(|_| 0.0, |x| (x * (1.0 - x)).sqrt(), 1.0).substeps(20).unwrap().truncated(0.0, 1.0).unwrap();
+    let mut rng = Stream::new(1);
+    for start in [0.02, 0.9] {
+        assert_mean((0..100_000).map(|_| kernel.sample(&start, &(), &mut rng).unwrap()), start);
+    }
+}
+
+#[test]
+fn noise_that_does_not_vanish_on_a_truncating_wall_is_clamped() {
+    let (kernel, mut rng) = (scheme(|_| 0.0, |_| 1.0, 1.0).truncated(0.0, FAR).unwrap(), Stream::new(1));
+    assert_mean((0..100_000).map(|_| kernel.sample(&0.0, &(), &mut rng).unwrap()), 0.5 * FRAC_2_PI.sqrt());
 }
