@@ -1,6 +1,6 @@
 //! What a simulation reports.
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// A mean cost over independent paths. Its error is statistical: the truth lies within two
 /// [standard errors](Self::std_error) about 95 times in 100.
@@ -10,6 +10,7 @@ pub struct SimulatedCost {
     std_error: f64,
     paths: usize,
     was_stopped: bool,
+    saw_no_spread: bool,
 }
 
 impl SimulatedCost {
@@ -32,6 +33,16 @@ impl SimulatedCost {
     pub fn was_stopped(&self) -> bool {
         self.was_stopped
     }
+
+    /// Whether chance had a part, and yet every path cost the same. The standard error then says nothing of an event
+    /// that is rarer than about 3 in the [number of paths](Self::paths).
+    pub fn saw_no_spread(&self) -> bool {
+        self.saw_no_spread
+    }
+
+    pub(crate) fn with_no_spread(self, saw_no_spread: bool) -> Self {
+        Self { saw_no_spread, ..self }
+    }
 }
 
 /// Two policies run on the same random numbers.
@@ -49,7 +60,7 @@ pub struct Comparison {
 
 /// A running mean and spread, by Welford's update, which no offset in the costs can spoil.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Tally {
+pub(crate) struct Tally {
     count: usize,
     pub mean: f64,
     /// The largest deviation yet. Squares are summed in this unit, so they neither overflow nor underflow.
@@ -70,6 +81,11 @@ impl Tally {
         }
     }
 
+    /// Whether all values were equal.
+    pub fn is_constant(&self) -> bool {
+        self.unit == 0.0
+    }
+
     pub fn std_error(&self) -> f64 {
         self.unit * (self.squares / (self.count as f64 * (self.count as f64 - 1.0))).sqrt()
     }
@@ -79,6 +95,6 @@ impl Tally {
         if !(mean.is_finite() && std_error.is_finite()) {
             return Err(Error::Overflow { what: "the simulated cost" });
         }
-        Ok(SimulatedCost { mean, std_error, paths: self.count, was_stopped })
+        Ok(SimulatedCost { mean, std_error, paths: self.count, was_stopped, saw_no_spread: false })
     }
 }

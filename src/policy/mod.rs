@@ -6,10 +6,12 @@ mod monte_carlo;
 mod occupation;
 mod path_cost;
 mod random;
+mod rounds;
 mod rule;
 mod table;
 mod walker;
 
+pub(crate) use estimate::Tally;
 pub use estimate::{Comparison, SimulatedCost};
 pub use fallback::{Fallback, NearestBin};
 pub use monte_carlo::{MonteCarlo, Trajectory};

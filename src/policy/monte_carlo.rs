@@ -2,24 +2,25 @@
 
 use std::ops::{ControlFlow, Range};
 
-use rayon::prelude::*;
-
-use super::estimate::Tally;
-use super::path_cost::{PathCost, path_costs};
+use super::estimate::{Comparison, SimulatedCost};
+use super::path_cost::{PathCost, StageLimit, path_costs};
+use super::rounds::{Paths, Rounds, Run};
+use super::rule::Policy;
 use super::walker::{SubstepShares, Walker};
-use super::{Comparison, Policy, SimulatedCost};
-use crate::error::{at_least_one, nonempty, require};
-use crate::model::cost_if_ended;
-use crate::progress::Observer;
-use crate::{Error, Mdp, Objective, Progress, Result, Stream, Task, memory};
+use crate::error::{Result, at_least_one, nonempty, require};
+use crate::memory;
+use crate::model::{Mdp, cost_if_ended};
+use crate::objective::Objective;
+use crate::progress::{Observer, Progress};
+use crate::random::Stream;
 
-/// The observer is told between rounds of paths, each of about this many steps.
-const STEPS_PER_ROUND: usize = 1 << 22;
-const PATHS_PER_ROUND: [usize; 2] = [64, 1 << 14];
-/// The most paths that one thread steps in turn.
-const GROUP: usize = 16;
-/// How often a burn-in that proves too short is made four times as long.
-const LENGTHENINGS: usize = 3;
+/// The standard error is then 3% of the spread of one path's cost.
+const DEFAULT_PATHS: usize = 1000;
+/// The default burn-in of a diffusion, in units of time. Most models are written so that they relax in about one.
+const BURN_IN_TIME: f64 = 10.0;
+/// The default burn-in in stages is kept in this range: long enough for a usual chain, and short enough to run in
+/// seconds. One that proves too short is lengthened.
+const BURN_IN_STAGES: [f64; 2] = [500.0, 2e5];
 
 /// Estimates the cost of any policy by running it on the true model, in parallel.
 ///
@@ -28,6 +29,12 @@ const LENGTHENINGS: usize = 3;
 /// - **A finite horizon** is run to its end, and pays the terminal cost.
 /// - **Average cost** is taken over as many stages as the [burn-in](Self::burn_in) before them. If the cost is
 ///   still drifting by then, the burn-in is lengthened.
+/// - **Total cost** is run until the process ends. A path that has not after [`max_stages`](Self::max_stages) is an
+///   error, also under a discount within 5·10⁻⁸ of one.
+///
+/// If chance has a part and yet all paths cost the same, they may have missed a rare event. Unless their
+/// [number](Self::paths) was set, more are then drawn, up to 2²⁰ paths or 2²⁵ further stages. If these agree too, the
+/// result [says so](SimulatedCost::saw_no_spread).
 ///
 /// A seed gives the same bits on any number of threads.
 ///
@@ -49,7 +56,8 @@ const LENGTHENINGS: usize = 3;
 #[derive(Clone, Debug)]
 pub struct MonteCarlo<M> {
     pub(super) mdp: M,
-    pub(super) paths: usize,
+    paths: Option<usize>,
+    max_stages: Option<usize>,
     seed: u64,
     burn_in: usize,
     substeps: Option<SubstepShares>,
@@ -70,25 +78,26 @@ pub struct Trajectory<X, U> {
     pub ended: bool,
 }
 
-/// The tallies of a run: each policy's cost, and with two, the first minus the second.
-pub(super) struct Run<const POLICIES: usize> {
-    costs: [Tally; POLICIES],
-    difference: Tally,
-    pub burn_in: usize,
-    pub was_stopped: bool,
-}
-
 impl<M: Mdp> MonteCarlo<M> {
     /// A simulation of 1000 paths with seed 0.
     pub fn new(mdp: M) -> Self {
-        let burn_in = mdp.time_step().map_or(0.0, |step| 10.0 / step).clamp(500.0, 2e5) as usize;
-        Self { mdp, paths: 1000, seed: 0, burn_in, substeps: None, observer: Observer::default() }
+        let [fewest, most] = BURN_IN_STAGES;
+        let burn_in = mdp.time_step().map_or(0.0, |step| BURN_IN_TIME / step).clamp(fewest, most) as usize;
+        let observer = Observer::default();
+        Self { mdp, paths: None, max_stages: None, seed: 0, burn_in, substeps: None, observer }
     }
 
     /// Sets the number of paths, at least 2. Four times as many halve the standard error.
     #[must_use]
     pub fn paths(self, paths: usize) -> Self {
-        Self { paths, ..self }
+        Self { paths: Some(paths), ..self }
+    }
+
+    /// Sets the stages after which a path is taken never to end, which is an error. The default is 2²² where the
+    /// objective relies on the process to end, and otherwise there is no limit. Average cost ignores it.
+    #[must_use]
+    pub fn max_stages(self, stages: usize) -> Self {
+        Self { max_stages: Some(stages), ..self }
     }
 
     /// Sets the seed.
@@ -121,7 +130,7 @@ impl<M: Mdp> MonteCarlo<M> {
     ///
     /// # Errors
     /// If a setting is out of range, the policy fails or chooses an infeasible action, the model gives a
-    /// number that is not finite, or an average cost still drifts after 64 times the burn-in.
+    /// number that is not finite, a path that has to end does not, or an average cost still drifts after 64 times the burn-in.
     pub fn evaluate<P>(&self, policy: &P, start: &M::State) -> Result<SimulatedCost>
     where
         P: Policy<M::State, Action = M::Action> + ?Sized,
@@ -130,7 +139,8 @@ impl<M: Mdp> MonteCarlo<M> {
         run.costs[0].finish(run.was_stopped)
     }
 
-    /// The costs of two policies that meet the same noise on each path, and their difference.
+    /// The costs of two policies, and their difference, by common random numbers: both meet the same noise on each
+    /// path. If the difference is the same on all paths and their number was not set, 16 times as many are run.
     ///
     /// # Errors
     /// As for [`evaluate`](Self::evaluate).
@@ -139,12 +149,21 @@ impl<M: Mdp> MonteCarlo<M> {
         P: Policy<M::State, Action = M::Action> + ?Sized,
         R: Policy<M::State, Action = M::Action> + ?Sized,
     {
-        let Run { costs, difference, was_stopped, .. } = self.run(start, &|paths, burn_in| {
-            Ok([
-                self.costs(first, start, paths.clone(), burn_in)?,
-                self.costs(second, start, paths, burn_in)?,
-            ])
-        })?;
+        let Run { costs, difference, was_stopped, .. } = self.run(
+            start,
+            &Paths {
+                costs: &|paths, burn_in| {
+                    Ok([
+                        self.costs(first, start, paths.clone(), burn_in)?,
+                        self.costs(second, start, paths, burn_in)?,
+                    ])
+                },
+                is_random: &|policy, stages| match policy {
+                    0 => self.walker(first, start, 0).meets_chance(stages),
+                    _ => self.walker(second, start, 0).meets_chance(stages),
+                },
+            },
+        )?;
         Ok(Comparison {
             first: costs[0].finish(was_stopped)?,
             second: costs[1].finish(was_stopped)?,
@@ -207,18 +226,34 @@ impl<M: Mdp> MonteCarlo<M> {
 
     /// The model's objective, once it and the settings are checked.
     pub(super) fn objective(&self) -> Result<Objective> {
-        require(self.paths >= 2, "the number of paths", self.paths as f64, "at least 2")?;
-        memory::indexable("the list of paths", [self.paths])?;
+        let paths = self.path_count();
+        require(paths >= 2, "the number of paths", paths as f64, "at least 2")?;
+        memory::indexable("the list of paths", [paths])?;
+        at_least_one("the most stages of a path", self.max_stages.unwrap_or(1))?;
         memory::indexable("the burn-in", [at_least_one("the burn-in", self.burn_in)?])?;
         nonempty("actions", self.mdp.actions())?;
-        self.mdp.objective().other_than_total("simulation")
+        self.mdp.objective().validated()
+    }
+
+    pub(super) fn path_count(&self) -> usize {
+        self.paths.unwrap_or(DEFAULT_PATHS)
+    }
+
+    pub(super) fn stage_limit(&self) -> StageLimit {
+        StageLimit::new(self.mdp.objective(), self.max_stages)
     }
 
     pub(super) fn run_one<P>(&self, policy: &P, start: &M::State) -> Result<Run<1>>
     where
         P: Policy<M::State, Action = M::Action> + ?Sized,
     {
-        self.run(start, &|paths, burn_in| Ok([self.costs(policy, start, paths, burn_in)?]))
+        self.run(
+            start,
+            &Paths {
+                costs: &|paths, burn_in| Ok([self.costs(policy, start, paths, burn_in)?]),
+                is_random: &|_, stages| self.walker(policy, start, 0).meets_chance(stages),
+            },
+        )
     }
 
     fn costs<P>(
@@ -231,76 +266,17 @@ impl<M: Mdp> MonteCarlo<M> {
     where
         P: Policy<M::State, Action = M::Action> + ?Sized,
     {
-        path_costs(paths.map(|path| self.walker(policy, start, path)), self.mdp.objective(), burn_in)
+        path_costs(paths.map(|path| self.walker(policy, start, path)), self.stage_limit(), burn_in)
     }
 
-    /// Runs all paths, and again with a longer burn-in while an average cost drifts.
-    fn run<const POLICIES: usize>(&self, start: &M::State, group: &Group<POLICIES>) -> Result<Run<POLICIES>> {
-        let is_average = self.objective()? == Objective::Average;
-        if let Some(exit_cost) = cost_if_ended(&self.mdp, start)? {
-            let ended = PathCost { cost: if is_average { 0.0 } else { exit_cost }, ..PathCost::default() };
-            let group = |paths: Range<usize>, _| Ok(std::array::from_fn(|_| vec![ended; paths.len()]));
-            return Ok(self.run_once(&group, self.burn_in)?.0);
-        }
-        let mut unsettled = [0.0; 2];
-        for lengthenings in 0..=LENGTHENINGS {
-            match self.run_once(group, self.burn_in << (2 * lengthenings))? {
-                (run, Some(drift)) if !run.was_stopped => unsettled = drift,
-                (run, _) => return Ok(run),
-            }
-        }
-        let [reached, target] = unsettled;
-        let cause = "the simulated average cost still drifts by that much; raise `burn_in`, unless the policy \
-                     leaves the process unstable";
-        Err(Error::TargetMissed { reached, target, cause })
-    }
-
-    /// Also gives a drift in the cost that chance does not explain, with the most that it would.
-    fn run_once<const POLICIES: usize>(
-        &self,
-        group: &Group<POLICIES>,
-        burn_in: usize,
-    ) -> Result<(Run<POLICIES>, Option<[f64; 2]>)> {
-        let tallies = [Tally::default(); POLICIES];
-        let mut run = Run { costs: tallies, difference: Tally::default(), burn_in, was_stopped: false };
-        let (mut drifts, mut sizes) = (tallies, [0.0_f64; POLICIES]);
-        let is_average = self.mdp.objective() == Objective::Average;
-        let [fewest, most] = PATHS_PER_ROUND;
-        let (mut done, mut steps) = (0, 0);
-        while done < self.paths && !run.was_stopped {
-            let round = (STEPS_PER_ROUND * done / (steps + 1)).clamp(fewest, most).min(self.paths - done);
-            let (size, end) = (round.div_ceil(GROUP).min(GROUP), done + round);
-            let firsts = (done..end).into_par_iter().step_by(size);
-            let groups: Vec<_> = firsts.map(|first| group(first..end.min(first + size), burn_in)).collect();
-            for costs in groups {
-                let costs = costs?;
-                for (policy, paths) in costs.iter().enumerate() {
-                    for path in paths {
-                        run.costs[policy].add(path.cost);
-                        if is_average {
-                            drifts[policy].add(path.cost - path.transient[1]);
-                            sizes[policy] += path.transient[0].abs() / self.paths as f64;
-                        }
-                        steps += path.steps;
-                    }
-                }
-                if let [first, second] = &costs[..] {
-                    first.iter().zip(second).for_each(|(a, b)| run.difference.add(a.cost - b.cost));
-                }
-            }
-            done = end;
-            let error = if POLICIES == 1 { run.costs[0] } else { run.difference }.std_error();
-            let (count, total) = (done as u64, Some(self.paths as u64));
-            run.was_stopped =
-                self.observer.should_stop(Task::Simulating, count, total, Some(error)) && done < self.paths;
-        }
-        // The second term lets a process without noise settle too.
-        let allowed =
-            |(drift, size): (&Tally, f64)| [drift.mean.abs(), 3.0 * drift.std_error() + 1e-7 * size];
-        Ok((run, drifts.iter().zip(sizes).map(allowed).find(|[drift, allowed]| drift > allowed)))
+    fn run<const POLICIES: usize>(&self, start: &M::State, paths: &Paths<POLICIES>) -> Result<Run<POLICIES>> {
+        let (is_average, observer) = (self.objective()? == Objective::Average, &self.observer);
+        let rounds = Rounds { paths: self.path_count(), may_add_paths: self.paths.is_none(), observer };
+        let Some(exit_cost) = cost_if_ended(&self.mdp, start)? else {
+            return rounds.run(paths, self.burn_in);
+        };
+        let ended = PathCost { cost: if is_average { 0.0 } else { exit_cost }, ..PathCost::default() };
+        let costs = |paths: Range<usize>, _| Ok(std::array::from_fn(|_| vec![ended; paths.len()]));
+        rounds.run(&Paths { costs: &costs, is_random: &|_, _| Ok(false) }, self.burn_in)
     }
 }
-
-/// Runs each policy on some paths, with a burn-in.
-type Group<'a, const POLICIES: usize> =
-    dyn Fn(Range<usize>, usize) -> Result<[Vec<PathCost>; POLICIES]> + Sync + 'a;

@@ -1,23 +1,33 @@
 //! Where a controlled process spends its time.
 
 use rand::RngExt;
-use rayon::prelude::*;
 
-use super::path_cost::{endless, lifetime, step_limit};
-use super::{MonteCarlo, Policy};
-use crate::error::at_least_one;
-use crate::model::cost_if_ended;
-use crate::{Error, GridQuantizer, Mdp, MedianQuantizer, Objective, Point, Result, Task, memory};
+use super::monte_carlo::MonteCarlo;
+use super::path_cost::lifetime;
+use super::rounds::try_in_order;
+use super::rule::Policy;
+use crate::error::{Error, Result, at_least_one};
+use crate::memory;
+use crate::model::{Mdp, cost_if_ended};
+use crate::objective::Objective;
+use crate::point::Point;
+use crate::progress::Task;
+use crate::quantize::{GridQuantizer, MedianQuantizer};
 
+/// The observer is told after this many paths.
 const PATHS_PER_ROUND: usize = 1 << 12;
-/// The size of the sample behind a design.
+/// The paths that measure the mean length, and so the number of samples, to about 6%.
+const PILOT_PATHS: usize = 256;
+/// The size of the sample behind a design. It has some 250 states in a tail of one in a thousand.
 const DESIGN_SAMPLES: usize = 1 << 18;
+/// The least share of that sample for each bin, which places its median within a tenth of its width.
+const SAMPLES_PER_BIN: usize = 64;
 
 impl<M: Mdp> MonteCarlo<M> {
     /// About `count` equally weighted states at which `policy` has to act; none if `start` is terminal.
     ///
     /// They follow the discounted occupation measure `∝ Σ βᵗ P(Xₜ ∈ ·)` from `start`, within the horizon if
-    /// there is one, or the invariant measure for average cost. States of one path are not independent; long
+    /// there is one and with β = 1 for total cost, or the invariant measure for average cost. States of one path are not independent; long
     /// paths are thinned, so that the samples come from at least as many paths as this simulation has.
     ///
     /// ```
@@ -49,13 +59,14 @@ impl<M: Mdp> MonteCarlo<M> {
             return Ok(Vec::new());
         }
         let burn_in = if objective == Objective::Average { self.run_one(policy, start)?.burn_in } else { 0 };
+        let limit = self.stage_limit();
         // Shows `keep` every `stride`-th state of a path, and gives the number of states that count.
         let walk = |path: usize, stride: usize, keep: &mut dyn FnMut(&M::State)| {
             let mut walker = self.walker(policy, start, path);
             let life = lifetime(objective.discount(), walker.estimator());
-            let (end, limit) = match objective {
-                Objective::Average => (2 * burn_in, usize::MAX),
-                _ => (life.min(objective.stages().unwrap_or(life)), step_limit(objective)),
+            let end = match objective {
+                Objective::Average => 2 * burn_in,
+                _ => life.min(objective.stages().unwrap_or(life)),
             };
             let mut next_kept = burn_in + walker.estimator().random_range(0..stride);
             loop {
@@ -67,16 +78,15 @@ impl<M: Mdp> MonteCarlo<M> {
                 if stage + 1 == end || !walker.step()?.2 {
                     return Ok((stage + 1).saturating_sub(burn_in));
                 }
-                if stage == limit {
-                    return Err(endless(objective));
+                if walker.stage == limit.stages {
+                    return Err(limit.error());
                 }
             }
         };
-        let pilots = self.paths.min(256);
-        let lengths: Vec<Result<usize>> =
-            (0..pilots).into_par_iter().map(|path| walk(path, 1, &mut |_| {})).collect();
-        let length = (lengths.into_iter().sum::<Result<usize>>()? as f64 / pilots as f64).max(1.0);
-        let stride = (self.paths as f64 * length / count as f64).ceil() as usize;
+        let pilots = self.path_count().min(PILOT_PATHS);
+        let lengths = try_in_order(0..pilots, &|path| walk(path, 1, &mut |_| {}))?;
+        let length = (lengths.into_iter().sum::<usize>() as f64 / pilots as f64).max(1.0);
+        let stride = (self.path_count() as f64 * length / count as f64).ceil() as usize;
         let paths = (count as f64 * stride as f64 / length).ceil() as usize;
 
         let mut states = Vec::with_capacity(count);
@@ -87,9 +97,7 @@ impl<M: Mdp> MonteCarlo<M> {
                 let mut kept = Vec::new();
                 walk(path, stride, &mut |x| kept.push(x.clone())).map(|_| kept)
             };
-            for kept in round.into_par_iter().map(sample).collect::<Vec<_>>() {
-                states.extend(kept?);
-            }
+            states.extend(try_in_order(round, &sample)?.into_iter().flatten());
             if self.observer.should_stop(Task::Simulating, done, Some(paths as u64), None)
                 && done < paths as u64
             {
@@ -144,7 +152,7 @@ impl<X: Point, M: Mdp<State = X>> MonteCarlo<M> {
     where
         P: Policy<X, Action = M::Action> + ?Sized,
     {
-        let count = DESIGN_SAMPLES.max(bins.saturating_mul(64));
+        let count = DESIGN_SAMPLES.max(bins.saturating_mul(SAMPLES_PER_BIN));
         MedianQuantizer::fit(&self.design_samples(policy, start, count)?, bins)
     }
 

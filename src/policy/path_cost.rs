@@ -1,38 +1,50 @@
 //! The cost of one path under each objective.
 
-use super::Policy;
+use super::rule::Policy;
 use super::walker::Walker;
-use crate::{Error, Mdp, Objective, Result, Stream};
+use crate::error::{Error, Result};
+use crate::model::Mdp;
+use crate::objective::Objective;
+use crate::random::Stream;
 
-/// The discounted weight below which a path may be ended by Russian roulette.
+/// The discounted weight below which a path may be ended by Russian roulette. Its noise is then slight.
 const ROULETTE_WEIGHT: f64 = 1e-3;
 /// Roulette waits while the cost to come, judged by the last stage, passes this share of all that was paid.
 /// That keeps the variance finite where costs grow.
 const ROULETTE_SHARE: f64 = 1e-2;
-/// A process whose discount leaves it more than `ENDLESS` stages must end by itself within `PATIENCE`.
-const ENDLESS: f64 = 1e9;
-const PATIENCE: usize = 1 << 22;
+/// A discount that stands for a longer mean lifetime is a way to ask for total cost: a path that did not end by itself
+/// would take over 10⁸ stages.
+const LONGEST_LIFETIME: f64 = 2e7;
+/// So is a longer horizon.
+const LONGEST_HORIZON: usize = 1_000_000_000;
+/// The stages within which such a process must end: many times what the exit of a finely stepped diffusion takes, and
+/// still a fraction of a second.
+const DEFAULT_MAX_STAGES: usize = 1 << 22;
+/// Paths that last this long are finished one by one, so that the first that never ends is soon found.
+const STAGES_IN_TURN: usize = 1 << 18;
 
 /// What one path reports.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct PathCost {
     pub cost: f64,
+    /// What it had paid when Russian roulette began, or else all of its cost.
+    pub before_roulette: f64,
     /// For average cost, the averages over the burn-in and over the stretch between it and the measured one.
-    pub transient: [f64; 2],
+    pub transient: Option<[f64; 2]>,
     pub steps: usize,
 }
 
 /// Runs the paths to their ends. Only average cost reads `burn_in`.
 pub(super) fn path_costs<'a, M: Mdp + 'a, P: Policy<M::State, Action = M::Action> + ?Sized + 'a>(
     walkers: impl Iterator<Item = Walker<'a, M, P>>,
-    objective: Objective,
+    limit: StageLimit,
     burn_in: usize,
 ) -> Result<Vec<PathCost>> {
     let mut walkers: Vec<_> = walkers.collect();
-    if objective == Objective::Average {
+    if limit.objective == Objective::Average {
         let mut ledgers: Vec<_> =
             walkers.iter_mut().map(|path| Stretches::new(burn_in, path.estimator())).collect();
-        run_in_turn(&mut walkers, &mut ledgers)?;
+        run_in_turn(&mut walkers, &mut ledgers, usize::MAX)?;
         return Ok(ledgers
             .iter()
             .zip(&walkers)
@@ -40,19 +52,23 @@ pub(super) fn path_costs<'a, M: Mdp + 'a, P: Policy<M::State, Action = M::Action
             .collect());
     }
     let mut ledgers: Vec<_> =
-        walkers.iter_mut().map(|path| Total::new(objective, path.estimator())).collect();
-    run_in_turn(&mut walkers, &mut ledgers)?;
-    let report = |(ledger, walker): (&Total, &Walker<M, P>)| {
+        walkers.iter_mut().map(|path| DiscountedSum::new(limit, path.estimator())).collect();
+    run_in_turn(&mut walkers, &mut ledgers, if limit.may_be_passed() { STAGES_IN_TURN } else { usize::MAX })?;
+    let report = |(ledger, walker): (&mut DiscountedSum, &mut Walker<M, P>)| {
+        if ledger.weight > 0.0 && walker.stage < limit.stages {
+            run_in_turn(std::slice::from_mut(walker), std::slice::from_mut(ledger), usize::MAX)?;
+        }
         let mut cost = ledger.total;
-        if ledger.weight > 0.0 && walker.stage == ledger.limit {
-            if objective.stages() != Some(ledger.limit) {
-                return Err(endless(objective));
+        if ledger.weight > 0.0 {
+            if limit.may_be_passed() {
+                return Err(limit.error());
             }
             cost += ledger.weight * walker.terminal_cost()?;
         }
-        Ok(PathCost { cost, transient: [0.0; 2], steps: walker.stage })
+        let before_roulette = ledger.before_roulette.unwrap_or(cost);
+        Ok(PathCost { cost, before_roulette, transient: None, steps: walker.stage })
     };
-    ledgers.iter().zip(&walkers).map(report).collect()
+    ledgers.iter_mut().zip(&mut walkers).map(report).collect()
 }
 
 /// The accounts of one path.
@@ -61,13 +77,19 @@ trait Ledger {
     fn book(&mut self, cost: f64, goes_on: bool, stages: usize) -> bool;
 }
 
-/// Each step waits for the one before it, so stepping several paths in turn keeps the processor busy.
+/// Each step waits for the one before it, so stepping several paths in turn keeps the processor busy. It takes at
+/// most `turns` steps of each.
+#[inline(never)]
 fn run_in_turn<M: Mdp, P: Policy<M::State, Action = M::Action> + ?Sized>(
     walkers: &mut [Walker<'_, M, P>],
     ledgers: &mut [impl Ledger],
+    turns: usize,
 ) -> Result<()> {
     let mut running: Vec<_> = walkers.iter_mut().zip(ledgers).collect();
-    while !running.is_empty() {
+    for _ in 0..turns {
+        if running.is_empty() {
+            break;
+        }
         for index in (0..running.len()).rev() {
             let (walker, ledger) = &mut running[index];
             let (_, cost, goes_on) = walker.step()?;
@@ -81,7 +103,7 @@ fn run_in_turn<M: Mdp, P: Policy<M::State, Action = M::Action> + ?Sized>(
 
 /// A discounted sum. A stage under roulette keeps its weight and is survived with probability `discount`, which
 /// has the same expectation as discounting it.
-struct Total {
+struct DiscountedSum {
     discount: f64,
     limit: usize,
     /// The stages of roulette that are left; `None` within a finite horizon.
@@ -91,17 +113,18 @@ struct Total {
     total: f64,
     /// The total of the costs' sizes.
     paid: f64,
+    before_roulette: Option<f64>,
 }
 
-impl Total {
-    fn new(objective: Objective, rng: &mut Stream) -> Self {
-        let (discount, limit) = (objective.discount(), step_limit(objective));
+impl DiscountedSum {
+    fn new(StageLimit { objective, stages: limit }: StageLimit, rng: &mut Stream) -> Self {
+        let discount = objective.discount();
         let lives = objective.stages().is_none().then(|| lifetime(discount, rng));
-        Self { discount, limit, lives, weight: 1.0, total: 0.0, paid: 0.0 }
+        Self { discount, limit, lives, weight: 1.0, total: 0.0, paid: 0.0, before_roulette: None }
     }
 }
 
-impl Ledger for Total {
+impl Ledger for DiscountedSum {
     #[inline(always)]
     fn book(&mut self, cost: f64, goes_on: bool, stages: usize) -> bool {
         let cost = self.weight * cost;
@@ -111,6 +134,7 @@ impl Ledger for Total {
             && let Some(lives) = &mut self.lives
         {
             *lives -= 1;
+            self.before_roulette.get_or_insert(self.total);
         } else {
             self.weight *= self.discount;
         }
@@ -139,7 +163,7 @@ impl Stretches {
 
     fn report(&self, steps: usize) -> PathCost {
         let mean = |index: usize| self.totals[index] / (self.bounds[index + 1] - self.bounds[index]) as f64;
-        PathCost { cost: mean(2), transient: [mean(0), mean(1)], steps }
+        PathCost { cost: mean(2), before_roulette: mean(2), transient: Some([mean(0), mean(1)]), steps }
     }
 }
 
@@ -156,26 +180,45 @@ impl Ledger for Stretches {
 
 /// The number of stages that a process runs if it survives each with probability `discount`.
 pub(super) fn lifetime(discount: f64, rng: &mut Stream) -> usize {
-    ((rng.exponential() / discount.ln().abs()) as usize).saturating_add(1)
+    let draw = rng.exponential();
+    if discount == 1.0 { usize::MAX } else { ((draw / -discount.ln()) as usize).saturating_add(1) }
 }
 
-/// The horizon, or the mean lifetime that the discount stands for.
-fn typical_length(objective: Objective) -> f64 {
-    objective.stages().map_or(1.0 / (1.0 - objective.discount()), |stages| stages as f64)
+/// The most stages that a path may take under an objective.
+#[derive(Clone, Copy)]
+pub(super) struct StageLimit {
+    objective: Objective,
+    pub stages: usize,
 }
 
-/// The most stages that a path may take.
-pub(super) fn step_limit(objective: Objective) -> usize {
-    if typical_length(objective) > ENDLESS { PATIENCE } else { objective.stages().unwrap_or(usize::MAX) }
-}
+impl StageLimit {
+    pub fn new(objective: Objective, setting: Option<usize>) -> Self {
+        let horizon = objective.stages();
+        let must_end = horizon
+            .map_or((1.0 - objective.discount()) * LONGEST_LIFETIME < 1.0, |stages| stages > LONGEST_HORIZON);
+        let limit =
+            setting.or(must_end.then_some(DEFAULT_MAX_STAGES)).filter(|_| objective != Objective::Average);
+        Self { objective, stages: limit.into_iter().chain(horizon).min().unwrap_or(usize::MAX) }
+    }
 
-#[cold]
-pub(super) fn endless(objective: Objective) -> Error {
-    Error::TooLarge {
-        what: "a simulated path",
-        needed: typical_length(objective),
-        limit: ENDLESS,
-        unit: "stages",
-        remedy: "use a shorter horizon, a smaller discount, or average cost",
+    /// Whether a path can reach the limit with stages still to go.
+    fn may_be_passed(self) -> bool {
+        self.stages != self.objective.stages().unwrap_or(usize::MAX)
+    }
+
+    #[cold]
+    pub fn error(self) -> Error {
+        let lifetime = 1.0 / (1.0 - self.objective.discount());
+        Error::TooLarge {
+            what: "a simulated path that never ends",
+            needed: self
+                .objective
+                .stages()
+                .map_or(lifetime.max(self.stages as f64 + 1.0), |stages| stages as f64),
+            limit: self.stages as f64,
+            unit: "stages",
+            remedy: "give a policy that ends the process, or raise `max_stages` if this one does so later; a process \
+                     that goes on needs a shorter horizon, a smaller discount, or average cost",
+        }
     }
 }

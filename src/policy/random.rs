@@ -5,8 +5,8 @@ use std::marker::PhantomData;
 
 use rand::RngExt;
 
-use super::{Policy, Situation};
-use crate::{Error, Result};
+use super::rule::{Policy, Situation};
+use crate::error::{Error, Result};
 
 /// Chooses uniformly among the feasible actions. It only acts within a simulation.
 ///

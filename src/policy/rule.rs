@@ -1,6 +1,7 @@
 //! The [`Policy`] trait.
 
-use crate::{Result, Stream};
+use crate::error::Result;
+use crate::random::Stream;
 
 /// A rule that chooses an action at each state. Plans, tables and closures `|x| u` are policies.
 ///
@@ -47,7 +48,7 @@ pub struct Situation<'a, U> {
     pub stage: usize,
     /// All of the model's actions.
     pub actions: &'a [U],
-    /// Whether an action is feasible at the current state.
+    /// Whether an action is allowed at the current state: it is feasible, and its cost is not +∞.
     pub is_feasible: &'a dyn Fn(&U) -> bool,
     /// Randomness for the policy, apart from the model's.
     pub rng: &'a mut Stream,

@@ -1,9 +1,10 @@
 //! Action values by bin.
 
-use super::{Policy, Situation};
-use crate::error::{in_range, nonempty, same_length};
+use super::rule::{Policy, Situation};
+use crate::error::{Error, Result, in_range, nonempty, same_length};
+use crate::objective::Objective;
+use crate::quantize::Quantizer;
 use crate::vector::least;
-use crate::{Error, Objective, Quantizer, Result};
 
 /// The value of each action in each bin: an owned policy that answers in constant time.
 ///

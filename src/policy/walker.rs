@@ -2,9 +2,10 @@
 
 use rand::Rng;
 
-use super::{Policy, Situation};
-use crate::model::{checked_terminal_cost, is_allowed};
-use crate::{Error, Mdp, Result, Step, Stream};
+use super::rule::{Policy, Situation};
+use crate::error::{Error, Result};
+use crate::model::{Mdp, Step, checked_terminal_cost, is_allowed};
+use crate::random::Stream;
 
 /// One path. The policy has a stream of its own, so two policies meet the same noise whatever they draw.
 pub(super) struct Walker<'a, M: Mdp, P: ?Sized> {
@@ -59,16 +60,38 @@ impl<'a, M: Mdp, P: Policy<M::State, Action = M::Action> + ?Sized> Walker<'a, M,
         let (stage, actions) = (self.stage, mdp.actions());
         let mut situation = Situation { stage, actions, is_feasible: &is_feasible, rng: &mut self.choices };
         let u = self.policy.decide(x, &mut situation)?;
+        // The step itself refuses a cost of +∞.
         if !mdp.is_feasible(x, &u) {
-            return Err(Error::InfeasibleAction { state: format!("{x:?}"), action: format!("{u:?}") });
+            return Err(Error::infeasible_action(&x.clone(), &u.clone()));
         }
         let step = match self.substeps {
-            Some(shares) if !mdp.stops(x, &u) => integrate(mdp, x, &u, shares, &mut self.noise),
+            Some(shares) if !mdp.stops(x, &u) && is_feasible(&u) => {
+                integrate(mdp, x, &u, shares, &mut self.noise)
+            }
             _ => mdp.step(x, &u, &mut self.noise),
         };
         let Step { cost, next } = step.map_err(|error| error.in_step(stage))?;
         self.stage += 1;
         Ok((u, cost, next.map(|next| self.state = next).is_some()))
+    }
+
+    /// Whether chance has a part in the next `stages` stages. A kernel without noise may still draw numbers, so its
+    /// law is asked first.
+    #[cold]
+    pub fn meets_chance(mut self, stages: usize) -> Result<bool> {
+        let law = self.mdp.law();
+        for _ in 0..stages {
+            let (x, noise, choices) = (self.state.clone(), self.noise.clone(), self.choices.clone());
+            let (u, _, goes_on) = self.step()?;
+            let is_noisy = || law.as_ref().and_then(|law| law.is_random_at(&x, &u)).unwrap_or(true);
+            if self.choices != choices || self.noise != noise && is_noisy() {
+                return Ok(true);
+            }
+            if !goes_on {
+                break;
+            }
+        }
+        Ok(false)
     }
 
     /// The cost of standing here when a finite horizon runs out.

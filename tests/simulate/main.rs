@@ -1,10 +1,13 @@
 //! Random streams, and policies run on the true model.
 
+mod endings;
+mod laws;
 mod monte_carlo;
 mod occupation;
 mod streams;
 mod wrappers;
 
+use quantized_mdp::SimulatedCost;
 use quantized_mdp::prelude::*;
 
 /// x′ = 0.9x + u + w with cost x² + u²/2.
@@ -23,3 +26,19 @@ fn orbit(
 }
 
 fn idle(_: f64) {}
+
+#[track_caller]
+fn assert_covers(cost: SimulatedCost, exact: f64, largest_error: f64) {
+    assert!(
+        (cost.mean() - exact).abs() <= 4.0 * cost.std_error() + 1e-9 * exact.abs(),
+        "{cost:?} for {exact}"
+    );
+    assert!(cost.std_error() <= largest_error, "{cost:?}");
+}
+
+/// Asserts that `result` is an error whose message holds `cause`.
+#[track_caller]
+fn assert_refused<T>(result: quantized_mdp::Result<T>, cause: &str) {
+    let message = result.err().expect("it was not refused").to_string();
+    assert!(message.contains(cause), "{message}");
+}

@@ -1,19 +1,9 @@
 use std::ops::ControlFlow;
 
 use quantized_mdp::Error;
-use quantized_mdp::SimulatedCost;
 use quantized_mdp::prelude::*;
 
-use crate::{idle, orbit, regulator};
-
-#[track_caller]
-fn assert_covers(cost: SimulatedCost, exact: f64, largest_error: f64) {
-    assert!(
-        (cost.mean() - exact).abs() <= 4.0 * cost.std_error() + 1e-9 * exact.abs(),
-        "{cost:?} for {exact}"
-    );
-    assert!(cost.std_error() <= largest_error, "{cost:?}");
-}
+use crate::{assert_covers, assert_refused, idle, orbit, regulator};
 
 /// The regulator's discounted cost from 1 under u = −gain·x.
 fn feedback_cost(gain: f64, discount: f64) -> f64 {
@@ -148,12 +138,13 @@ fn an_observer_can_stop_at_an_accuracy() {
 #[test]
 fn bad_input_is_an_error() {
     let mdp = orbit(|x| x, Objective::Discounted(0.9));
-    for paths in [0, 1, usize::MAX] {
-        assert!(MonteCarlo::new(&mdp).paths(paths).evaluate(&idle, &1.0).is_err());
+    for (paths, cause) in [(0, "paths is 0"), (1, "paths is 1"), (usize::MAX, "list of paths needs")] {
+        assert_refused(MonteCarlo::new(&mdp).paths(paths).evaluate(&idle, &1.0), cause);
     }
-    for stages in [0, usize::MAX] {
-        assert!(MonteCarlo::new(&mdp).burn_in(stages).evaluate(&idle, &1.0).is_err());
+    for (stages, cause) in [(0, "burn-in is 0"), (usize::MAX, "burn-in needs")] {
+        assert_refused(MonteCarlo::new(&mdp).burn_in(stages).evaluate(&idle, &1.0), cause);
     }
+    assert_refused(MonteCarlo::new(&mdp).max_stages(0).evaluate(&idle, &1.0), "most stages of a path is 0");
     assert!(matches!(MonteCarlo::new(&mdp).evaluate(&idle, &f64::NAN), Err(Error::InvalidModel { .. })));
     assert!(matches!(MonteCarlo::new(&mdp).evaluate(&idle, &1e308), Err(Error::Overflow { .. })));
     assert!(matches!(MonteCarlo::new(&mdp).trajectory(&idle, &1.0, usize::MAX), Err(Error::TooLarge { .. })));

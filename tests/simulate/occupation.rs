@@ -1,7 +1,7 @@
 use approx::assert_relative_eq;
 use quantized_mdp::prelude::*;
 
-use crate::{idle, orbit, regulator};
+use crate::{assert_refused, idle, orbit, regulator};
 
 fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
     let count = values.len() as f64;
@@ -30,5 +30,6 @@ fn thinning_a_long_path_keeps_its_law() {
     let clock = MonteCarlo::new(orbit(|x| x + 1.0, Objective::Discounted(0.999))).paths(10_000);
     let states = clock.occupation(&idle, &0.0, 20_000).unwrap();
     assert_relative_eq!(mean(states.into_iter()), 999.0, max_relative = 0.05);
-    assert!(clock.occupation(&idle, &0.0, 0).is_err() && clock.occupation(&idle, &0.0, usize::MAX).is_err());
+    assert_refused(clock.occupation(&idle, &0.0, 0), "number of samples is 0");
+    assert_refused(clock.occupation(&idle, &0.0, usize::MAX), "the samples needs");
 }

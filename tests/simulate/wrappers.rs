@@ -96,7 +96,10 @@ fn pointers_to_models_and_policies_stand_for_them() -> Result<()> {
     let plain = MonteCarlo::new(regulator(OBJECTIVE)).evaluate(&policy, &1.0)?;
     let erased: &dyn Policy<f64, Action = f64> = &policy;
     assert_eq!(MonteCarlo::new(Arc::new(regulator(OBJECTIVE))).evaluate(erased, &1.0)?, plain);
-    assert_eq!(MonteCarlo::new(Box::new(regulator(OBJECTIVE))).compare(erased, &policy, &1.0)?.first, plain);
+    assert_eq!(
+        MonteCarlo::new(Box::new(regulator(OBJECTIVE))).compare(erased, &|x: f64| -x, &1.0)?.first,
+        plain
+    );
     Ok(())
 }
 
