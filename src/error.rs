@@ -88,6 +88,13 @@ pub enum Error {
     )]
     UnequalAverageCosts { low_state: usize, low: f64, high_state: usize, high: f64 },
 
+    /// A total cost is −∞.
+    #[error(
+        "from state {state} a policy can go round a cycle of negative cost for ever, so the total cost has no \
+         lower limit; use a discount, or the average cost"
+    )]
+    NegativeCycle { state: String },
+
     /// A learning rule ran away.
     #[error("learning diverged after {steps} steps; {remedy}")]
     Diverged { steps: u64, remedy: &'static str },

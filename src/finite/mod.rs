@@ -1,21 +1,30 @@
 //! Finite MDPs, their storage and their solvers.
 
+mod bracket;
 mod budget;
+mod classes;
 mod distribution;
+mod graph;
+mod guard;
 mod horizon;
+mod infinite;
 mod iteration;
 mod linear;
 mod model;
+mod one_sided;
 pub(crate) mod operator;
 #[cfg(feature = "serde")]
 mod record;
 mod restricted;
 mod schedule;
 mod settings;
+mod shortest_path;
 mod solution;
 mod solver;
 mod span;
 mod sparse;
+mod stationary;
+mod stopping;
 pub(crate) mod structured;
 mod unequal_gains;
 

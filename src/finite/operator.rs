@@ -1,5 +1,6 @@
 //! What the solvers ask of a storage.
 
+use super::span::Span;
 use crate::error::Result;
 use crate::vector::merge;
 
@@ -85,4 +86,39 @@ pub(super) fn ending_chance(operator: &dyn Operator, entries: &[(u32, f64)]) -> 
 #[inline]
 pub(super) fn shortfall(sum: f64, roundings: usize) -> f64 {
     if 1.0 - sum <= (roundings + 2) as f64 * f64::EPSILON { 0.0 } else { 1.0 - sum }
+}
+
+/// A state with one of its actions.
+#[derive(Clone, Copy)]
+pub(super) struct Pair {
+    pub state: u32,
+    pub action: u32,
+    pub cost: f64,
+}
+
+impl Pair {
+    pub fn indices(self) -> (usize, usize) {
+        (self.state as usize, self.action as usize)
+    }
+}
+
+/// Every pair of a model, by state and then by action.
+pub(super) fn pairs(operator: &dyn Operator) -> impl Iterator<Item = Pair> {
+    (0..operator.state_count()).flat_map(move |state| {
+        operator.actions(state).into_iter().filter_map(move |action| pair(operator, state, action))
+    })
+}
+
+/// The span of all costs and zero.
+pub(super) fn cost_span(operator: &dyn Operator) -> Span {
+    pairs(operator).fold(Span::point(0.0), |span, pair| span.hull(Span::point(pair.cost)))
+}
+
+/// The pairs that a policy takes, by state.
+pub(super) fn policy_pairs(operator: &dyn Operator, policy: &[u32]) -> impl Iterator<Item = Pair> {
+    policy.iter().enumerate().filter_map(move |(state, &action)| pair(operator, state, action as usize))
+}
+
+fn pair(operator: &dyn Operator, state: usize, action: usize) -> Option<Pair> {
+    Some(Pair { state: state as u32, action: action as u32, cost: operator.cost(state, action)? })
 }

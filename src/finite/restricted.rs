@@ -1,6 +1,6 @@
 //! A model with one action in each state, so that every solver also evaluates a policy.
 
-use super::operator::{Chain, Improvement, Operator};
+use super::operator::{Chain, Improvement, Operator, policy_pairs};
 use crate::error::Result;
 
 pub(super) struct Restricted<'a> {
@@ -12,8 +12,7 @@ pub(super) struct Restricted<'a> {
 impl<'a> Restricted<'a> {
     /// Every state must have the action that `policy` gives it.
     pub fn new(model: &'a dyn Operator, policy: &'a [u32]) -> Self {
-        let cost = |(state, &action): (usize, &u32)| model.cost(state, action as usize);
-        Self::with_costs(model, policy, policy.iter().enumerate().filter_map(cost).collect())
+        Self::with_costs(model, policy, policy_pairs(model, policy).map(|pair| pair.cost).collect())
     }
 
     /// The chain of `policy`, with a cost for each state in place of the model's.

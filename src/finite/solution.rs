@@ -12,19 +12,25 @@ pub struct Solution {
     pub(super) policy: Vec<usize>,
     pub(super) criterion: Criterion,
     pub(super) error_bound: f64,
+    pub(super) error_bounds: Vec<f64>,
     pub(super) sweeps: usize,
     pub(super) stopped: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Criterion {
-    Discounted,
-    Average { bias: Vec<f64> },
+    /// Discounted or total cost.
+    Sum,
+    Average {
+        bias: Vec<f64>,
+    },
     FiniteHorizon,
 }
 
 impl Solution {
     /// The cost from each state: for average cost the gain, and for a finite horizon that of stage 0.
+    ///
+    /// A total cost is +∞ where no policy can keep it finite.
     pub fn values(&self) -> &[f64] {
         &self.values[..self.states]
     }
@@ -45,7 +51,8 @@ impl Solution {
 
     /// The action in each state; for a finite horizon, at stage 0.
     ///
-    /// Following it costs at most twice the [`error_bound`](Self::error_bound) more than the optimum.
+    /// Following it costs at most twice the [`error_bound`](Self::error_bound) more than the optimum. Where the
+    /// value is +∞, the action is any that the state has.
     pub fn policy(&self) -> &[usize] {
         &self.policy[..self.states]
     }
@@ -68,6 +75,22 @@ impl Solution {
     /// It is about the finite model: the error of quantizing a continuous one is not part of it.
     pub fn error_bound(&self) -> f64 {
         self.error_bound
+    }
+
+    /// A proved bound for each of the [`values`](Self::values), none of them over the
+    /// [`error_bound`](Self::error_bound). They differ where the values are unlike in size.
+    ///
+    /// ```
+    /// # use quantized_mdp::prelude::*;
+    /// let mut rows = FiniteMdp::builder(2);
+    /// rows.push(0, 0, 1.0, [(0, 1.0)])?;
+    /// rows.push(1, 0, 1e20, [(0, 1.0)])?;
+    /// let solution = Solver::new().solve(&rows.build()?, Objective::Discounted(0.9))?;
+    /// assert!(solution.error_bound() > 1.0 && solution.error_bounds()[0] < 1e-7);
+    /// # Ok::<(), quantized_mdp::Error>(())
+    /// ```
+    pub fn error_bounds(&self) -> &[f64] {
+        &self.error_bounds
     }
 
     /// Whether the observer stopped the solver short of its tolerance. The error bound holds all the same.

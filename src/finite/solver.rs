@@ -10,7 +10,7 @@ use super::restricted::Restricted;
 use super::settings::{Method, Settings};
 use super::solution::Solution;
 use super::span::{ROUNDOFF, Span};
-use super::{distribution, horizon, iteration};
+use super::{distribution, horizon, infinite, stationary};
 use crate::error::{Error, Result, nonnegative, require, same_length, sums_to_one};
 use crate::objective::Objective;
 use crate::progress::{Observer, Progress};
@@ -121,8 +121,12 @@ impl Solver {
     /// model. The guess changes only the time taken, and a finite horizon has no use for it.
     ///
     /// # Errors
-    /// As for [`solve`](Self::solve), and if there is not one finite value for each state.
+    /// As for [`solve`](Self::solve), and if there is not one finite value for each state. A total cost may
+    /// also be guessed to be +∞.
     pub fn solve_from(&self, mdp: &FiniteMdp, objective: Objective, start: &[f64]) -> Result<Solution> {
+        let known =
+            |&value: &f64| if value == f64::INFINITY && objective == Objective::Total { 0.0 } else { value };
+        let start = &start.iter().map(known).collect::<Vec<_>>()[..];
         mdp.check_values("starting values", "a starting value", start)?;
         self.run(mdp.operator(), objective, objective.stages().is_none().then_some(start))
     }
@@ -234,7 +238,9 @@ impl Solver {
         policy: &[usize],
         start: &[f64],
     ) -> Result<Vec<f64>> {
-        self.rough_stationary_distribution(mdp, policy, checked_distribution(mdp, start)?)
+        let (settings, policy) = (self.settings.validated()?, mdp.checked_policy(policy)?);
+        let (operator, start) = (mdp.operator(), checked_distribution(mdp, start)?);
+        in_pool(operator, || stationary::solve(settings, operator, &policy, start))
     }
 
     /// Where the mass `start` settles, as well as can be found quickly. It is never refused for lack of proof.
@@ -295,9 +301,9 @@ impl Solver {
     /// `values` are the terminal costs of a finite horizon, or the first guess of an infinite one.
     fn run(&self, operator: &dyn Operator, objective: Objective, values: Option<&[f64]>) -> Result<Solution> {
         let settings = self.settings.validated()?;
-        in_pool(operator, || match objective.other_than_total("the solver")?.stages() {
+        in_pool(operator, || match objective.validated()?.stages() {
             Some(stages) => horizon::solve(settings, operator, stages, objective.discount(), values),
-            None => iteration::solve(settings, operator, objective.discount(), values),
+            None => infinite::solve(settings, operator, objective, values),
         })
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::rows::Rows;
-use super::storage::{Pair, Sparse};
+use super::storage::{Sparse, StoredPair};
 use crate::error::{Error, Result, at_least_one, in_range, sums_to_one};
 use crate::finite::model::FiniteMdp;
 use crate::finite::operator::tidy;
@@ -17,7 +17,7 @@ use crate::memory;
 pub struct FiniteMdpBuilder {
     states: usize,
     rows: Rows,
-    pairs: Vec<Pair>,
+    pairs: Vec<StoredPair>,
     can_end: bool,
     bandwidth: (usize, usize),
     memory_limit: u64,
@@ -117,7 +117,7 @@ impl FiniteMdpBuilder {
     /// no row, and [`Error::InvalidParameter`] if there are no states.
     pub fn build(mut self) -> Result<FiniteMdp> {
         at_least_one("the number of states", self.states)?;
-        let key = |pair: &Pair| (pair.state as usize, pair.action as usize);
+        let key = |pair: &StoredPair| (pair.state as usize, pair.action as usize);
         self.pairs.sort_unstable_by_key(key);
         if let Some(twins) = self.pairs.windows(2).find(|twins| key(&twins[0]) == key(&twins[1])) {
             let (state, action) = key(&twins[0]);
@@ -171,7 +171,8 @@ impl FiniteMdpBuilder {
         if !ends && !sums_to_one(sum, terms) {
             return invalid("sum of the probabilities", sum, if may_end { "at most 1" } else { "1" });
         }
-        let bytes = self.rows.bytes() + 12 * self.entries.len() + size_of::<Pair>() * (self.pairs.len() + 1);
+        let bytes =
+            self.rows.bytes() + 12 * self.entries.len() + size_of::<StoredPair>() * (self.pairs.len() + 1);
         memory::check("the finite model", &[bytes], self.memory_limit)?;
         if !ends && (sum - 1.0).abs() > slack {
             self.entries.iter_mut().for_each(|entry| entry.1 /= sum);
@@ -182,7 +183,7 @@ impl FiniteMdpBuilder {
         }
         self.can_end |= ends;
         let row = self.rows.push(&self.entries, self.states);
-        self.pairs.push(Pair { state: state as u32, action: action as u32, cost, row });
+        self.pairs.push(StoredPair { state: state as u32, action: action as u32, cost, row });
         Ok(())
     }
 }

@@ -13,9 +13,9 @@ const CACHE_BYTES: usize = 2 << 20;
 /// A row of fewer bytes than this is over before the processor has learnt to fetch it ahead.
 const SHORT_ROW_BYTES: usize = 4096;
 
-/// A state with one of its actions.
+/// A state with one of its actions, and where its row is kept.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Pair {
+pub(super) struct StoredPair {
     pub state: u32,
     pub action: u32,
     pub cost: f64,
@@ -40,7 +40,7 @@ pub(super) struct Sparse {
 
 impl Sparse {
     /// Takes sorted pairs that cover every state.
-    pub fn new(storage: Rows, pairs: &[Pair], can_end: bool, bandwidth: (usize, usize)) -> Self {
+    pub fn new(storage: Rows, pairs: &[StoredPair], can_end: bool, bandwidth: (usize, usize)) -> Self {
         let mut first_pair = vec![0];
         for group in pairs.chunk_by(|a, b| a.state == b.state) {
             first_pair.push(first_pair[first_pair.len() - 1] + group.len());

@@ -163,7 +163,9 @@ fn visits<'a>(
     }
     let (start, solver) = (scaled(first_step, 1.0 / survival), settings.solver.clone().tolerance(1e-10));
     Ok(vec![match objective {
-        Objective::Average => scaled(&solver.stationary_distribution(finite, policy(0), &start)?, survival),
+        Objective::Average => {
+            scaled(&solver.rough_stationary_distribution(finite, policy(0), &start)?, survival)
+        }
         _ => scaled(
             &solver.occupation(finite, policy(0), &start, discount)?,
             survival * discount / (1.0 - discount),
