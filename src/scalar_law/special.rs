@@ -12,7 +12,10 @@ use crate::normal;
 const NEARLY_NORMAL_SHAPE: f64 = 1e6;
 /// From here on, five terms of Stirling's series are exact to rounding.
 const STIRLING_START: f64 = 15.0;
-/// The continued fraction needs at most about the root of its larger shape, so this serves shapes up to 10¹².
+/// Beyond this sum of its shapes the continued fraction has no digits left, and a beta tail is NaN, so that its law is
+/// refused.
+const MOST_SHAPE: f64 = 1e15;
+/// The continued fraction needs some ten times the cube root of its smaller shape in terms.
 const MOST_TERMS: usize = 1 << 20;
 
 /// A tail of the gamma law with this `shape` and the rate 1.
@@ -35,6 +38,9 @@ pub(super) fn gamma_tail(side: Side, shape: f64, x: f64) -> f64 {
 
 /// A tail of the beta law with the shapes `a` and `b`, at `x`. The caller also gives `y = 1 − x`, with all its digits.
 pub(super) fn beta_tail(side: Side, [a, b]: [f64; 2], [x, y]: [f64; 2]) -> f64 {
+    if a + b > MOST_SHAPE {
+        return f64::NAN;
+    }
     if x * (b + 1.0) > y * (a + 1.0) {
         return beta_tail(side.opposite(), [b, a], [y, x]);
     }

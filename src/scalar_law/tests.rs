@@ -115,3 +115,32 @@ fn a_law_that_is_no_distribution_is_refused_with_its_cause() {
         assert!(error.contains(cause), "{error}");
     }
 }
+
+#[test]
+fn extreme_parameters_give_numbers_or_a_refusal() {
+    let values = [1e-300, 1e-5, 0.7, 1e5, 1e10, 1e300];
+    for (a, b) in values.into_iter().flat_map(|a| values.map(|b| (a, b))) {
+        let laws: [Option<ScalarLaw>; 12] = [
+            Beta::new(a, b).ok().map(Into::into),
+            Binomial::new(a, b as u64).ok().map(Into::into),
+            FisherSnedecor::new(a, b).ok().map(Into::into),
+            Gamma::new(a, b).ok().map(Into::into),
+            Geometric::new(a * b).ok().map(Into::into),
+            InverseGamma::new(a, b).ok().map(Into::into),
+            LogNormal::new(a, b).ok().map(Into::into),
+            NegativeBinomial::new(b, a).ok().map(Into::into),
+            Pareto::new(a, b).ok().map(Into::into),
+            Poisson::new(a * b).ok().map(Into::into),
+            StudentsT::new(1.0, a, b).ok().map(Into::into),
+            Weibull::new(a, b).ok().map(Into::into),
+        ];
+        for (index, law) in laws.iter().enumerate().filter_map(|(index, law)| Some((index, law.as_ref()?))) {
+            let draw = law.sample(&mut Stream::new(1));
+            if law.validated().is_ok() {
+                let rule = law.rule(16);
+                let is_sound = rule.points.iter().chain(&rule.weights).all(|x| x.is_finite());
+                assert!(is_sound && !draw.is_nan(), "law {index} with {a:e} and {b:e}");
+            }
+        }
+    }
+}
