@@ -63,7 +63,7 @@ pub trait Kernel: Sync {
     /// As for [`sample`](Self::sample).
     #[inline(always)]
     fn advance(&self, x: &Self::State, u: &Self::Action, rng: &mut Stream) -> Result<Outcome<Self::State>> {
-        match self.law().and_then(|law| law.sampler) {
+        match self.law().and_then(Law::into_sampler) {
             Some(sampler) => sampler.draw(x, u, rng),
             None => self.sample(x, u, rng).map(Outcome::free),
         }

@@ -180,6 +180,18 @@ impl<'a, X, U> Law<'a, X, U> {
         Self { form, walls: &[], wall_cost: None, sampler: None, scheme: None }
     }
 
+    /// Dropping each form here lets the compiler see that its box was never used, and so never allocate it.
+    #[inline(always)]
+    pub(crate) fn into_sampler(self) -> Option<&'a dyn Sampler<X, U>> {
+        match self.form {
+            Form::Additive { moments, .. } => drop(moments),
+            Form::Shocks { response, .. } => drop(response),
+            Form::Outcomes(list) => drop(list),
+            Form::Sampled => {}
+        }
+        self.sampler
+    }
+
     /// Gives `Error::BlewUp` if this is a diffusion whose Euler step, from `x` on and with `u` held, keeps amplifying
     /// a motion that the drift damps. It costs a few calls of the drift where the step is stable.
     pub(crate) fn check_stable(&self, x: &X, u: &U) -> Result<()> {

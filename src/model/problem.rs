@@ -130,7 +130,7 @@ impl<K: Kernel, C: Fn(K::State, K::Action) -> f64 + Sync> Mdp for Problem<'_, K,
 
     #[inline(always)]
     fn cost(&self, x: &K::State, u: &K::Action) -> f64 {
-        let is_lump = self.rate_weight != self.lump_weight && self.stops(x, u);
+        let is_lump = self.stops.is_some() && self.rate_weight != self.lump_weight && self.stops(x, u);
         let weight = if is_lump { self.lump_weight } else { self.rate_weight };
         weight * (self.cost)(x.clone(), u.clone())
     }

@@ -116,7 +116,7 @@ where
         Ok(self.advance(x, u, rng)?.next)
     }
 
-    #[inline]
+    #[inline(always)]
     fn advance(&self, x: &X, u: &U, rng: &mut Stream) -> Result<Outcome<X>> {
         let shock = W::from_fn(|index| self.laws[index].sample(rng));
         // A `max` or a comparison in the model would hide a NaN.

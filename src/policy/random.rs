@@ -56,4 +56,9 @@ impl<X: Debug, U: Clone> Policy<X> for RandomPolicy<U> {
         let action = guess.or_else(|| feasible.nth(pick(feasible.clone().count())));
         action.cloned().ok_or_else(|| Error::no_feasible_action(x))
     }
+
+    #[inline(always)]
+    fn takes_first_feasible(&self) -> bool {
+        true
+    }
 }

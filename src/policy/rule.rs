@@ -31,6 +31,14 @@ pub trait Policy<X>: Sync {
     fn decide(&self, x: &X, _situation: &mut Situation<'_, Self::Action>) -> Result<Self::Action> {
         self.action(x)
     }
+
+    /// Whether [`decide`](Self::decide) takes the first feasible action in some order, and has no other effect. A
+    /// simulation then need not compute a cost to tell it what is feasible: it asks again if the cost proves to be +∞.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn takes_first_feasible(&self) -> bool {
+        false
+    }
 }
 
 impl<X: Clone, U, F: Fn(X) -> U + Sync> Policy<X> for F {

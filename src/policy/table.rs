@@ -167,6 +167,11 @@ impl<Q: Quantizer, U: Clone + Sync> Policy<Q::State> for QTable<Q, U> {
     fn decide(&self, x: &Q::State, situation: &mut Situation<'_, U>) -> Result<U> {
         self.action_in(situation.stage, self.bin(x)?, situation.is_feasible)
     }
+
+    #[inline(always)]
+    fn takes_first_feasible(&self) -> bool {
+        true
+    }
 }
 
 #[cfg(feature = "serde")]

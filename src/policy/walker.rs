@@ -55,8 +55,25 @@ impl<'a, M: Mdp, P: Policy<M::State, Action = M::Action> + ?Sized> Walker<'a, M,
     /// Takes one stage. Gives the action, all that was paid, and whether the process goes on.
     #[inline(always)]
     pub fn step(&mut self) -> Result<(M::Action, f64, bool)> {
+        if self.policy.takes_first_feasible() {
+            self.step_asking::<false>()
+        } else {
+            self.step_asking::<true>()
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn step_again(&mut self) -> Result<(M::Action, f64, bool)> {
+        self.step_asking::<true>()
+    }
+
+    /// The policy is told of the actions that cost +∞ only if `READS_COSTS`.
+    #[inline(always)]
+    fn step_asking<const READS_COSTS: bool>(&mut self) -> Result<(M::Action, f64, bool)> {
         let (mdp, x) = (self.mdp, &self.state);
-        let is_feasible = |u: &M::Action| is_allowed(mdp, x, u);
+        let is_feasible =
+            |u: &M::Action| if READS_COSTS { is_allowed(mdp, x, u) } else { mdp.is_feasible(x, u) };
         let (stage, actions) = (self.stage, mdp.actions());
         let mut situation = Situation { stage, actions, is_feasible: &is_feasible, rng: &mut self.choices };
         let u = self.policy.decide(x, &mut situation)?;
@@ -65,12 +82,16 @@ impl<'a, M: Mdp, P: Policy<M::State, Action = M::Action> + ?Sized> Walker<'a, M,
             return Err(Error::infeasible_action(&x.clone(), &u.clone()));
         }
         let step = match self.substeps {
-            Some(shares) if !mdp.stops(x, &u) && is_feasible(&u) => {
+            Some(shares) if !mdp.stops(x, &u) && is_allowed(mdp, x, &u) => {
                 integrate(mdp, x, &u, shares, &mut self.noise)
             }
             _ => mdp.step(x, &u, &mut self.noise),
         };
-        let Step { cost, next } = step.map_err(|error| error.in_step(stage))?;
+        let Step { cost, next } = match step {
+            Ok(step) => step,
+            Err(_) if !READS_COSTS && !is_allowed(mdp, x, &u) => return self.step_again(),
+            Err(error) => return Err(error.in_step(stage)),
+        };
         self.stage += 1;
         Ok((u, cost, next.map(|next| self.state = next).is_some()))
     }
