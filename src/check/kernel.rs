@@ -11,9 +11,12 @@ use crate::model::{Kernel, Outcome, declared_law};
 use crate::point::{Point, is_finite};
 use crate::random::Stream;
 
+/// Enough draws to catch a deviation that is 7% off, and still a fraction of a second for each pair.
 const DRAWS: usize = 1 << 17;
 /// The most that the chance of a false alarm may be, over a whole call.
 const FALSE_ALARM: f64 = 1e-9;
+/// The width of a sample leaves out one value in this many at each end, so that heavy tails leave it alone.
+const TRIMMED: usize = 50;
 /// How far two ways of writing one formula may differ, relative to the numbers in it.
 const ROUNDING: f64 = 256.0 * f64::EPSILON;
 
@@ -193,7 +196,7 @@ impl Site<'_> {
 
 /// The scale of two samples together. It ignores which is which, as the bound on false alarms needs.
 struct Spread {
-    /// The distance between the 2% and 98% quantiles, which heavy tails leave alone.
+    /// The distance between the least and the greatest value, once they are [`TRIMMED`].
     width: f64,
     /// The largest magnitude, which sets the size of rounding.
     size: f64,
@@ -202,7 +205,7 @@ struct Spread {
 impl Spread {
     fn of(samples: &[Vec<f64>; 2]) -> Self {
         let mut pooled = samples.concat();
-        let ranks = [pooled.len() / 50, pooled.len() - 1 - pooled.len() / 50];
+        let ranks = [pooled.len() / TRIMMED, pooled.len() - 1 - pooled.len() / TRIMMED];
         let [low, high] = ranks.map(|rank| *pooled.select_nth_unstable_by(rank, f64::total_cmp).1);
         Self { width: high - low, size: pooled.iter().fold(0.0, |size, x| x.abs().max(size)) }
     }

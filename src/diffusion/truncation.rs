@@ -1,8 +1,8 @@
 //! A Gaussian step that keeps its mean and its variance when it is clamped at a wall.
 //!
 //! Clamping the Euler step of a square-root diffusion raises its mean, and step after step that pushes the process
-//! away from the wall. Andersen's truncated Gaussian scheme ("Efficient Simulation of the Heston Stochastic Volatility
-//! Model") clamps another Gaussian instead, chosen so that the result has the moments of the Euler step.
+//! away from the wall. Andersen's truncated Gaussian scheme clamps another Gaussian instead, chosen
+//! so that the result has the moments of the Euler step.
 
 use std::sync::LazyLock;
 

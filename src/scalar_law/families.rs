@@ -117,17 +117,20 @@ families! {
     Gamma(law, shape = law.shape()) { gamma(*law, shape, law.rate()) }
     Gumbel(law, centre = law.location(), scale = law.scale()) {
         let mass = move |side: Side, x: f64| exponential_tail(side.opposite(), ((centre - x) / scale).exp());
-        Definition::continuous(LINE, mass).with_quantile(move |score| centre - scale * exponential_quantile(-score).ln())
+        Definition::continuous(LINE, mass)
+            .with_quantile(move |score| centre - scale * exponential_quantile(-score).ln())
     }
     InverseGamma(law, shape = law.shape(), rate = law.rate()) {
         Definition::continuous(HALF_LINE, move |side, x| gamma_tail(side.opposite(), shape, rate / x))
             .drawn_as(*law, true)
     }
     Laplace(law, centre = law.location(), scale = law.scale()) {
-        symmetric(centre, scale, |distance| 0.5 * (-distance).exp(), |mass| -(2.0 * mass).ln()).drawn_as(*law, true)
+        symmetric(centre, scale, |distance| 0.5 * (-distance).exp(), |mass| -(2.0 * mass).ln())
+            .drawn_as(*law, true)
     }
     Levy(law, start = law.mu(), scale = law.c()) {
-        let mass = move |side: Side, x: f64| side.pick([libm::erfc, libm::erf])((0.5 * scale / (x - start)).sqrt());
+        let mass =
+            move |side: Side, x: f64| side.pick([libm::erfc, libm::erf])((0.5 * scale / (x - start)).sqrt());
         Definition::continuous([start, f64::INFINITY], mass).drawn_as(*law, true)
     }
     LogNormal(law, centre = law.location(), scale = law.scale()) {
@@ -147,26 +150,10 @@ families! {
         if freedom > NORMAL_FREEDOM {
             return Ok(gaussian(centre, scale));
         }
-        let tail = move |distance: f64| 0.5 * beta_tail(Side::Upper, [0.5, 0.5 * freedom], shares(distance * distance / freedom));
-        Definition::continuous(LINE, mirrored(centre, scale, tail)).drawn_as(*law, 0.5 * freedom >= LEAST_SAMPLED_SHAPE)
+        student(centre, scale, freedom).drawn_as(*law, 0.5 * freedom >= LEAST_SAMPLED_SHAPE)
     }
     Triangular(law, width = Max::max(law) - Min::min(law), mode = law.mode().unwrap_or(f64::NAN)) {
-        let ends = [Min::min(law), Max::max(law)];
-        let peak = [(mode - ends[0]) / width, (ends[1] - mode) / width];
-        // The law from one end, with lengths in widths. The far slope is written so that nothing cancels.
-        let mass = move |side: Side, x: f64| {
-            let (near, far) = (side.pick(peak), side.opposite().pick(peak));
-            let distance = (x - side.pick(ends)).abs() / width;
-            let beyond = distance - near;
-            if beyond < 0.0 { distance * distance / near } else if beyond == 0.0 || far == 0.0 { near } else { near + beyond * (2.0 - beyond / far) }
-        };
-        let quantile = move |score: f64| {
-            let (side, tail) = Side::at(score);
-            let (near, far) = (side.pick(peak), side.opposite().pick(peak));
-            let distance = if tail <= near { (tail * near).sqrt() } else { near + (tail - near) / (1.0 + ((1.0 - tail) / far).sqrt()) };
-            side.pick([ends[0] + width * distance, ends[1] - width * distance])
-        };
-        Definition::continuous(ends, mass).with_quantile(quantile).drawn_as(*law, (width * width).is_normal())
+        triangular([Min::min(law), Max::max(law)], mode).drawn_as(*law, (width * width).is_normal())
     }
     Uniform(law, width = Max::max(law) - Min::min(law)) {
         let (low, high) = (Min::min(law), Max::max(law));
@@ -179,8 +166,8 @@ families! {
             .drawn_as(*law, (2.0 * width).is_finite())
     }
     Weibull(law, shape = law.shape(), scale = law.scale()) {
-        from_exponential(0.0, move |x| (x / scale).powf(shape), move |hazard| scale * hazard.powf(shape.recip()))
-            .drawn_as(*law, true)
+        let inverse = move |hazard: f64| scale * hazard.powf(shape.recip());
+        from_exponential(0.0, move |x| (x / scale).powf(shape), inverse).drawn_as(*law, true)
     }
 
     Bernoulli(law) { Definition::finite(vec![(0.0, 1.0 - law.p()), (1.0, law.p())]) }
@@ -220,7 +207,8 @@ families! {
             return Ok(Definition::point(0.0));
         }
         require(p > 0.0, "the chance of success of `NegativeBinomial`", p, "positive")?;
-        let count = Definition::count(HALF_LINE, move |side, k| beta_tail(side, [successes, k + 1.0], [p, 1.0 - p]));
+        let count =
+            Definition::count(HALF_LINE, move |side, k| beta_tail(side, [successes, k + 1.0], [p, 1.0 - p]));
         if successes.max(1.0) > p * MOST_SAMPLED_MEAN {
             return Ok(count);
         }
@@ -246,6 +234,42 @@ fn gamma(law: impl Distribution<f64> + Send + Sync + 'static, shape: f64, rate: 
         return Definition::point(0.0);
     }
     Definition::continuous(HALF_LINE, move |side, x| gamma_tail(side, shape, rate * x)).drawn_as(law, true)
+}
+
+fn triangular(ends: [f64; 2], mode: f64) -> Definition {
+    let width = ends[1] - ends[0];
+    let peak = [(mode - ends[0]) / width, (ends[1] - mode) / width];
+    // The law from one end, with lengths in widths. The far slope is written so that nothing cancels.
+    let mass = move |side: Side, x: f64| {
+        let (near, far) = (side.pick(peak), side.opposite().pick(peak));
+        let distance = (x - side.pick(ends)).abs() / width;
+        let beyond = distance - near;
+        if beyond < 0.0 {
+            distance * distance / near
+        } else if beyond == 0.0 || far == 0.0 {
+            near
+        } else {
+            near + beyond * (2.0 - beyond / far)
+        }
+    };
+    let quantile = move |score: f64| {
+        let (side, tail) = Side::at(score);
+        let (near, far) = (side.pick(peak), side.opposite().pick(peak));
+        let distance = if tail <= near {
+            (tail * near).sqrt()
+        } else {
+            near + (tail - near) / (1.0 + ((1.0 - tail) / far).sqrt())
+        };
+        side.pick([ends[0] + width * distance, ends[1] - width * distance])
+    };
+    Definition::continuous(ends, mass).with_quantile(quantile)
+}
+
+fn student(centre: f64, scale: f64, freedom: f64) -> Definition {
+    let tail = move |distance: f64| {
+        0.5 * beta_tail(Side::Upper, [0.5, 0.5 * freedom], shares(distance * distance / freedom))
+    };
+    Definition::continuous(LINE, mirrored(centre, scale, tail))
 }
 
 /// The law on [`start`, ∞) whose cumulative `hazard` is a standard exponential variable.
