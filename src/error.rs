@@ -55,7 +55,7 @@ pub enum Error {
     NoFeasibleAction { state: String },
 
     /// A policy chose an action that the model does not allow.
-    #[error("the policy chose action {action} at state {state}, where it is not feasible or costs +∞")]
+    #[error("the policy chose action {action} at state {state}, where it is not feasible or its cost is inf")]
     InfeasibleAction { state: String, action: String },
 
     /// A value was asked for where the grid says nothing.
