@@ -54,6 +54,26 @@ pub enum Error {
     #[error("no action is feasible at state {state}; allow one there, or make the state terminal")]
     NoFeasibleAction { state: String },
 
+    /// The value is +∞, or is too likely to be.
+    #[error(
+        "from state {state} even the safest policy has a chance of about {chance:.2e} of reaching a state where no \
+         action is allowed, or of never ending; allow an action there, or make that state terminal"
+    )]
+    DeadEnd { state: String, chance: f64 },
+
+    /// An answer depends on a coordinate that a discrete axis does not list.
+    #[error(
+        "from state {state} the process reaches {value:?} on the discrete axis {axis}, which does not list that value; \
+         list it, make the axis periodic or continuous, or call `refine`"
+    )]
+    LeftAxis { axis: usize, state: String, value: f64 },
+
+    /// Ever rarer shocks add ever more to an expected cost.
+    #[error(
+        "at state {state} the share of the cost that lies in the noise's tail does not settle, so the cost may be infinite"
+    )]
+    HeavyTail { state: String },
+
     /// A policy chose an action that the model does not allow.
     #[error("the policy chose action {action} at state {state}, where it is not feasible or its cost is inf")]
     InfeasibleAction { state: String, action: String },

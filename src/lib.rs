@@ -56,6 +56,7 @@
 
 mod error;
 mod memory;
+mod mesh;
 mod normal;
 mod objective;
 mod point;

@@ -1,6 +1,6 @@
 //! What is minimised.
 
-use crate::error::{Error, Result, at_least_one, require};
+use crate::error::{Result, at_least_one, require};
 
 /// How stage costs add up to the number that is minimised.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -56,15 +56,6 @@ impl Objective {
             Self::Average | Self::Total => {}
         }
         Ok(self)
-    }
-
-    /// Validates the objective for a `method` that does not cover total cost.
-    pub(crate) fn other_than_total(self, method: &'static str) -> Result<Self> {
-        if self == Self::Total {
-            let remedy = "use a discounted objective";
-            return Err(Error::Unsupported { method, case: "total cost", remedy });
-        }
-        self.validated()
     }
 }
 

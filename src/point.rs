@@ -99,23 +99,38 @@ pub(crate) struct Coordinates<X> {
     /// Appends the coordinates of each state.
     pub write: fn(&[X], &mut Vec<f64>),
     pub read: fn(&[f64]) -> X,
+    /// A faster way to read states whose coordinates lie end to end.
+    pub read_many: Option<ReadMany<X>>,
 }
+
+type ReadMany<X> = fn(&[f64]) -> Vec<X>;
 
 impl<X: Point> Coordinates<X> {
     pub fn of_point() -> Self {
         Self {
             dimension: X::DIMENSION,
             write: |states, out| {
-                let coordinate =
-                    |index: usize| states[index / X::DIMENSION].coordinates()[index % X::DIMENSION];
-                out.extend((0..states.len() * X::DIMENSION).map(coordinate));
+                let first = out.len();
+                out.resize(first + states.len() * X::DIMENSION, 0.0);
+                for (slot, state) in out[first..].chunks_exact_mut(X::DIMENSION).zip(states) {
+                    slot.copy_from_slice(state.coordinates());
+                }
             },
             read: |coordinates| X::from_fn(|axis| coordinates[axis]),
+            read_many: Some(|all| {
+                all.chunks_exact(X::DIMENSION).map(|one| X::from_fn(|axis| one[axis])).collect()
+            }),
         }
     }
 }
 
 impl<X> Coordinates<X> {
+    /// The states whose coordinates lie end to end.
+    pub fn read_all(&self, all: &[f64]) -> Vec<X> {
+        self.read_many
+            .map_or_else(|| all.chunks_exact(self.dimension).map(self.read).collect(), |read| read(all))
+    }
+
     pub fn of(&self, x: &X) -> Vec<f64> {
         let mut coordinates = Vec::with_capacity(self.dimension);
         (self.write)(std::slice::from_ref(x), &mut coordinates);

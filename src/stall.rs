@@ -24,7 +24,6 @@ impl StallCounter {
     }
 
     /// Forgets every round, and the least error too, as when the box has changed and errors no longer compare.
-    #[allow(dead_code)]
     pub fn reset(&mut self) {
         *self = Self::new(self.required_gain, self.most_stalls);
     }

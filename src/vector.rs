@@ -195,3 +195,16 @@ pub(crate) fn merge<I: Ord + Copy>(entries: &mut Vec<(I, f64)>) {
         repeated
     });
 }
+
+/// `out += scale·terms`.
+#[inline(always)]
+pub(crate) fn add_scaled(out: &mut [f64], scale: f64, terms: &[f64]) {
+    out[..terms.len()].iter_mut().zip(terms).for_each(|(sum, term)| *sum += scale * term);
+}
+
+#[inline]
+pub(crate) fn all_finite(values: &[f64]) -> bool {
+    // Adding one to an exponent of all ones carries into the sign bit. Integer steps vectorise on any processor.
+    const EXPONENT: u64 = 0x7FF << 52;
+    values.iter().fold(0, |bits, value| bits | ((value.to_bits() & EXPONENT) + (1 << 52))) >> 63 == 0
+}

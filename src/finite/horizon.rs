@@ -34,6 +34,7 @@ pub(super) fn solve(
             return Err(Error::Stopped { task: "solving a finite horizon" });
         }
         let (now, later) = values[stage * states..][..2 * states].split_at_mut(states);
+        improvement.enter_stage(stage);
         improvement.improve(later, discount, now, &mut actions)?;
         for (slot, &action) in policy[stage * states..].iter_mut().zip(&actions) {
             *slot = action as usize;
@@ -84,7 +85,8 @@ fn state_bounds(
     let (mut bounds, mut leaning, mut actions) = (vec![0.0_f64; states], vec![0.0; states], vec![0; states]);
     for sign in [1.0, -1.0] {
         let mut side = terminal.to_vec();
-        for _ in 0..stages {
+        for stage in (0..stages).rev() {
+            improvement.enter_stage(stage);
             lean(&side, sign, roundings + 2, &mut leaning);
             improvement.improve(&leaning, discount, &mut side, &mut actions)?;
         }

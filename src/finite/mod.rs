@@ -25,7 +25,6 @@ mod span;
 mod sparse;
 mod stationary;
 mod stopping;
-pub(crate) mod structured;
 mod unequal_gains;
 
 pub use model::FiniteMdp;

@@ -35,6 +35,9 @@ pub(crate) trait Operator: Send + Sync {
 
 /// The sweeps over all actions in one solve.
 pub(crate) trait Improvement: Send {
+    /// Says which stage of a finite horizon the next sweeps are for.
+    fn enter_stage(&mut self, _stage: usize) {}
+
     /// `next[s] = minₐ c(s, a) + discount·Σₜ p(t | s, a)·values[t]`, with the first minimiser in `policy`.
     fn improve(&mut self, values: &[f64], discount: f64, next: &mut [f64], policy: &mut [u32]) -> Result<()>;
 

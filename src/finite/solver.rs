@@ -261,7 +261,6 @@ impl Solver {
     ///
     /// The tolerance is the share of `start` that may be unaccounted for. Where β = 1 and the policy never ends,
     /// the result is large but finite.
-    #[allow(dead_code, reason = "for the planner")]
     pub(crate) fn visits(
         &self,
         mdp: &FiniteMdp,
@@ -282,7 +281,6 @@ impl Solver {
     ///
     /// Each value is found on its own scale, down to the rounding of the largest cost. Where β = 1 and the policy
     /// never ends, the result is large but finite.
-    #[allow(dead_code, reason = "for the planner")]
     pub(crate) fn accumulate(
         &self,
         mdp: &FiniteMdp,

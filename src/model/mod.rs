@@ -25,6 +25,4 @@ pub use outcomes::FiniteOutcomes;
 pub use problem::Problem;
 pub use shock_driven::{ShockDriven, Shocks};
 pub use simulator::Simulator;
-pub(crate) use status::{
-    checked_terminal_cost, cost_if_ended, cost_if_terminal, has_ended, is_allowed, is_live,
-};
+pub(crate) use status::{checked_terminal_cost, cost_if_ended, has_ended, is_allowed, is_live};

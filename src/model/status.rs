@@ -30,7 +30,7 @@ pub(crate) fn cost_if_ended<M: Mdp>(mdp: &M, x: &M::State) -> Result<Option<f64>
 }
 
 /// The exit cost of `x`, if it is a terminal state.
-pub(crate) fn cost_if_terminal<M: Mdp>(mdp: &M, x: &M::State) -> Result<Option<f64>> {
+fn cost_if_terminal<M: Mdp>(mdp: &M, x: &M::State) -> Result<Option<f64>> {
     let cost = mdp.exit_cost().and_then(|exit_cost| exit_cost(x));
     cost.map(|cost| checked_state_cost("exit cost", cost, x)).transpose()
 }

@@ -5,43 +5,29 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use crate::finite::structured::Costs;
-use crate::progress::Observer;
-use crate::{Error, Result, Solver, Task, memory};
+use super::continuation::{Continuation, Pairs};
+use super::minimise::PairTable;
+use super::settings::Settings;
+use crate::error::{Error, Result};
+use crate::memory;
+use crate::progress::Task;
 
-/// How a planner builds and solves.
-#[derive(Clone, Debug)]
-pub(super) struct Settings {
-    pub solver: Solver,
-    pub samples: usize,
-    pub seed: u64,
-    pub memory_limit: u64,
-    pub observer: Observer,
-}
+/// Rows share factors only within a block, so blocks are as few and as long as the threads can bear.
+const FEWEST_BLOCKS: usize = 8;
+const LONGEST_BLOCK: usize = 2048;
 
-impl Settings {
-    /// Solves as exactly as rounding allows. A tolerance is relative to the largest value, which on a grid with
-    /// far tails says little about the values that matter.
-    pub fn precise(self) -> Self {
-        let solver = Solver::new().tolerance(1e-12).best_effort().memory_limit(self.memory_limit);
-        Self { solver: solver.with_observer(self.observer.clone()), ..self }
-    }
+/// The rows so far speak for the rest once they fill this share of the limit, or this many bytes.
+const TELLING_SHARE: f64 = 1.0 / 32.0;
+const TELLING_BYTES: f64 = 1e8;
 
-    pub fn unobserved(self) -> Self {
-        Self { solver: self.solver.with_observer(Observer::default()), observer: Observer::default(), ..self }
-    }
+/// A projection is believed when it passes the limit this many times, since the first rows may be the longest.
+const PROJECTION_MARGIN: f64 = 1.5;
 
-    /// Refuses a model that cannot fit however short its rows are, and returns the bytes that it surely needs.
-    pub fn check_size(&self, states: f64, actions: usize) -> Result<f64> {
-        const PER_PAIR: f64 = 16.0;
-        const PER_STATE: f64 = 128.0;
-        let bytes = states * (PER_PAIR * actions as f64 + PER_STATE);
-        memory::check_bytes("the finite model", bytes, self.memory_limit).map(|()| bytes)
-    }
-}
+/// Writes the pairs of one state after those in a block, and their costs.
+pub(super) type StateWriter<'a> = dyn FnMut(usize, &mut Pairs, &mut [f64]) -> Result<()> + 'a;
 
 /// Counts the memory that rows take as they are built.
-pub(super) struct Meter {
+struct Meter {
     fixed: f64,
     limit: u64,
     states: usize,
@@ -50,49 +36,55 @@ pub(super) struct Meter {
 }
 
 impl Meter {
-    /// Records one state's rows. Fails as soon as those so far show that all of them will not fit.
-    pub fn record(&self, bytes: usize) -> Result<()> {
+    /// Records the rows of some states. Fails as soon as those so far show that all of them will not fit.
+    fn record(&self, states: usize, bytes: usize) -> Result<()> {
         let used = (self.bytes.fetch_add(bytes, Relaxed) + bytes) as f64;
-        let done = self.states_done.fetch_add(1, Relaxed) + 1;
-        let projected = self.fixed + used * self.states as f64 / done as f64;
-        let is_telling = used > (self.limit as f64 / 32.0).min(1e8) && projected > 1.5 * self.limit as f64;
-        if is_telling || self.fixed + used > self.limit as f64 {
+        let done = self.states_done.fetch_add(states, Relaxed) + states;
+        let (projected, limit) = (self.fixed + used * self.states as f64 / done as f64, self.limit as f64);
+        let is_telling =
+            used > (TELLING_SHARE * limit).min(TELLING_BYTES) && projected > PROJECTION_MARGIN * limit;
+        if is_telling || self.fixed + used > limit {
             return memory::check_bytes("the finite model", projected, self.limit);
         }
         Ok(())
     }
 }
 
-/// The costs of all pairs, and one block of rows for each run of `block_states` states.
-pub(super) struct Assembled<B> {
-    pub costs: Costs,
-    pub blocks: Vec<B>,
-    pub block_states: usize,
-}
-
-/// Makes the rows of some states, and writes their costs.
-pub(super) type Fill<'a, B> = dyn Fn(Range<usize>, &mut [f64], &Meter) -> Result<B> + Sync + 'a;
-
-/// Fills the blocks. Their sizes do not depend on the threads, so neither does the model or the error reported.
-pub(super) fn assemble<B: Send>(
+/// Fills the blocks, each with a `writer` of its own, on one thread if there are at most `serial_pairs`. Their sizes do
+/// not depend on the threads, so neither does the model or the error reported.
+pub(super) fn assemble<'a>(
     settings: &Settings,
-    states: usize,
-    actions: usize,
+    continuation: &Continuation,
+    [states, actions]: [usize; 2],
     serial_pairs: usize,
-    fill: &Fill<'_, B>,
-) -> Result<Assembled<B>> {
-    let fixed = settings.check_size(states as f64, actions)?;
+    writer: &(dyn Fn() -> Box<StateWriter<'a>> + Sync),
+) -> Result<PairTable> {
+    let fixed =
+        settings.check_size(states as f64, actions)? + (states * actions * continuation.wing_bytes()) as f64;
+    memory::check_bytes("the finite model", fixed, settings.memory_limit)?;
     let meter = Meter { fixed, limit: settings.memory_limit, states, states_done: 0.into(), bytes: 0.into() };
-    // Rows share factors only within a block, so blocks are as long as the threads can bear.
-    let block_states = states.div_ceil(8).min(2048);
-    let mut values = vec![0.0; states * actions];
+    let block_states = states.div_ceil(FEWEST_BLOCKS).min(LONGEST_BLOCK);
+    let fill = |range: Range<usize>, costs: &mut [f64]| {
+        let (mut pairs, mut write, mut counted) = (Pairs::default(), writer(), (range.start, 0));
+        continuation.reserve(&mut pairs, costs.len());
+        for (state, costs) in range.zip(costs.chunks_exact_mut(actions)) {
+            write(state, &mut pairs, costs)?;
+            if pairs.rows.count() > 0 && pairs.rows.bytes() > counted.1 {
+                meter.record(state + 1 - counted.0, pairs.rows.bytes() - counted.1)?;
+                counted = (state + 1, pairs.rows.bytes());
+            }
+        }
+        pairs.rows.shrink_to_fit();
+        Ok(pairs)
+    };
+    let mut costs = vec![0.0; states * actions];
     let (first_failure, done) = (AtomicUsize::new(usize::MAX), AtomicUsize::new(0));
     let build = |(index, costs): (usize, &mut [f64])| {
         if index > first_failure.load(Relaxed) {
             return None;
         }
         let (start, count) = (index * block_states, costs.len() / actions);
-        let block = fill(start..start + count, costs, &meter).and_then(|block| {
+        let block = fill(start..start + count, costs).and_then(|block| {
             let done = (done.fetch_add(count, Relaxed) + count) as u64;
             let stop = settings.observer.should_stop(Task::Building, done, Some(states as u64), None);
             if stop { Err(Error::Stopped { task: "building the finite model" }) } else { Ok(block) }
@@ -102,14 +94,10 @@ pub(super) fn assemble<B: Send>(
         }
         Some(block)
     };
-    let blocks: Vec<Result<B>> = if states * actions <= serial_pairs {
-        values.chunks_mut(block_states * actions).enumerate().filter_map(build).collect()
+    let blocks: Vec<Result<Pairs>> = if states * actions <= serial_pairs {
+        costs.chunks_mut(block_states * actions).enumerate().filter_map(build).collect()
     } else {
-        values.par_chunks_mut(block_states * actions).enumerate().with_max_len(1).filter_map(build).collect()
+        costs.par_chunks_mut(block_states * actions).enumerate().with_max_len(1).filter_map(build).collect()
     };
-    Ok(Assembled {
-        costs: Costs { values, actions },
-        blocks: blocks.into_iter().collect::<Result<_>>()?,
-        block_states,
-    })
+    Ok(PairTable { costs, actions, blocks: blocks.into_iter().collect::<Result<_>>()?, block_states })
 }

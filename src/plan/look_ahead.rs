@@ -1,334 +1,261 @@
-//! A solved finite model, read at any real state by looking one step ahead.
+//! The Bellman step at a real state: one true step, and then the solution's values.
 
-use std::fmt::Debug;
-use std::ops::Range;
-use std::sync::OnceLock;
+use std::cell::Cell;
 
-use super::assembly::Settings;
-use super::bin_model::{BinRows, Bins};
-use super::node_model::NodeModel;
-use super::node_rows::NodeRows;
-use super::quadrature::Quadrature;
-use super::rules::interpolate::resample;
-use super::rules::nodes::{NodeAxis, Nodes};
-use super::successors::Successors;
-use super::view::{Offer, Screen, View};
-use crate::finite::structured::{ProductBlock, Scratch};
-use crate::point::Coordinates;
+use super::bellman::Workspace;
+use super::continuation::Pairs;
+use super::model::{ActionBatch, Model, Pair};
+use super::solve::{Layer, Solved, Values};
+use crate::error::{Error, Result};
+use crate::threads::kept;
 use crate::vector::least;
-use crate::{Error, FiniteMdp, Mdp, Quantizer, Result, Solution, Solver, Weighting};
 
 /// The random stream of a look-ahead, which no state of a finite model shares.
-const LOOK_AHEAD_ITEM: u64 = u64::MAX;
+pub(super) const LOOK_AHEAD_STREAM: u64 = u64::MAX;
 
 /// With no more actions than this, a look-ahead values them all.
 const FEW_ACTIONS: usize = 5;
 
 /// A row with more than this on one node is too narrow to say anything about the states around its own.
-const NARROW: f64 = 0.6;
+const NARROW_ROW: f64 = 0.6;
 
 /// The most entries that are kept to spare a look-ahead some of its actions.
 const MOST_CONTINUATIONS: usize = 1 << 24;
 
-/// How a grid's coordinates map to states, and whether they are the states' own.
-pub(super) type Chart<X> = (Coordinates<X>, bool);
+/// Under a discount this near to one, putting a decision off for ever can tie with making it.
+const NEARLY_UNDISCOUNTED: f64 = 1.0 - 1e-6;
 
-/// What the states of a finite model stand for.
-pub(super) enum States<X> {
-    Nodes(Box<NodeModel<X>>),
-    /// The bins of the plan's quantizer, as in the papers' model.
-    Bins,
+/// Scores that differ by less than this share of their size are tied: the solvers tell them no better apart.
+const TIE: f64 = 4e-8;
+
+/// The pairs of one state, and their values at one stage.
+#[derive(Default)]
+pub(super) struct LookAhead {
+    pub work: Workspace,
+    pub pairs: Pairs,
+    /// By action, in the layer that was read last; +∞ where it is not allowed or was not wanted.
+    pub values: Vec<f64>,
 }
 
-/// A finite model, and how it lies in the continuous space.
-pub(super) struct Discretised<X> {
-    pub finite: FiniteMdp,
-    pub states: States<X>,
-    pub quadrature: Quadrature,
-    /// For a finite horizon, the cost of standing at each state when it runs out.
-    pub terminal_costs: Option<Vec<f64>>,
-}
-
-impl<X: Debug + Sync> Discretised<X> {
-    /// The moment-matched model on these nodes.
-    pub fn on_nodes<M: Mdp<State = X>>(
-        mdp: &M,
-        nodes: Nodes,
-        chart: Chart<X>,
-        settings: &Settings,
-    ) -> Result<Self> {
-        Self::with_fineness(mdp, nodes, chart, 1, None, settings)
-    }
-
-    /// The same with `fineness` times the points of quadrature, and only the rows that pass the `screen`.
-    pub fn with_fineness<M: Mdp<State = X>>(
-        mdp: &M,
-        nodes: Nodes,
-        chart: Chart<X>,
-        fineness: usize,
-        screen: Option<&Screen<'_, X>>,
-        settings: &Settings,
-    ) -> Result<Self> {
-        let quadrature = Quadrature::for_nodes(&nodes.shape, fineness, settings.samples, settings.seed);
-        let (model, finite, terminal_costs) = {
-            let view = View::new(mdp, &quadrature);
-            let (model, finite) = NodeModel::build(&view, nodes, chart.0, chart.1, screen, settings)?;
-            let terminal_costs = mdp.objective().stages().map(|_| model.terminal_costs(&view)).transpose()?;
-            (model, finite, terminal_costs)
-        };
-        Ok(Self { finite, states: States::Nodes(Box::new(model)), quadrature, terminal_costs })
-    }
-
-    /// The papers' model on these bins.
-    pub fn on_bins<M: Mdp<State = X>, Q: Quantizer<State = X>>(
-        mdp: &M,
-        quantizer: &Q,
-        weighting: &Weighting<X>,
-        settings: &Settings,
-    ) -> Result<Self> {
-        let quadrature = Quadrature::for_bins(settings.samples, settings.seed);
-        let (finite, terminal_costs) = {
-            let view = View::new(mdp, &quadrature);
-            let bins = Bins::new(&view, quantizer, weighting)?;
-            (bins.build(settings)?, mdp.objective().stages().map(|_| bins.terminal_costs()).transpose()?)
-        };
-        Ok(Self { finite, states: States::Bins, quadrature, terminal_costs })
-    }
-
-    /// Values to start from, solved on every other node. Most of a large solve goes on carrying information
-    /// across the grid, which a coarse one does for a small part of the cost.
-    fn rough_values<M: Mdp<State = X>>(&self, mdp: &M, settings: &Settings) -> Option<Vec<f64>> {
-        let model =
-            self.nodes().filter(|_| self.terminal_costs.is_none() && mdp.objective().discount() > 0.9)?;
-        let nodes = &model.sites.nodes;
-        let coarse = Nodes::new(nodes.axes.iter().map(NodeAxis::coarsened).collect()).ok()?;
-        if nodes.count() < 50_000
-            || 3 * coarse.count() > nodes.count()
-            || crate::model::declared_law(mdp).is_none()
-        {
-            return None;
-        }
-        // Any fault of the model shows in the real solve, so here it only costs the head start.
-        let solver =
-            Solver::new().tolerance(1e-3).max_sweeps(1000).best_effort().memory_limit(settings.memory_limit);
-        let settings = Settings { solver, ..settings.clone() }.unobserved();
-        let chart = (model.sites.coordinates, model.is_cartesian);
-        let solved = Self::on_nodes(mdp, coarse, chart, &settings).ok()?.solve(mdp, None, &settings).ok()?;
-        Some(resample(solved.values_after(0), &solved.model.nodes()?.sites.nodes, nodes))
-    }
-
-    pub fn solve<M: Mdp<State = X>>(
-        self,
-        mdp: &M,
-        start: Option<&[f64]>,
-        settings: &Settings,
-    ) -> Result<Solved<X>> {
-        let (solver, objective) = (&settings.solver, mdp.objective());
-        let rough = start.is_none().then(|| self.rough_values(mdp, settings)).flatten();
-        let start = start.or(rough.as_deref());
-        let solution = match (&self.terminal_costs, start) {
-            (Some(costs), _) => solver.solve_with_terminal_cost(&self.finite, objective, costs)?,
-            (None, Some(start)) => solver.solve_from(&self.finite, objective, start)?,
-            (None, None) => solver.solve(&self.finite, objective)?,
-        };
-        let tables = vec![OnceLock::new(); objective.stages().unwrap_or(1)];
-        Ok(Solved { model: self, solution, continuations: tables.clone(), tables })
-    }
-}
-
-impl<X> Discretised<X> {
-    pub fn nodes(&self) -> Option<&NodeModel<X>> {
-        match &self.states {
-            States::Nodes(model) => Some(model),
-            States::Bins => None,
-        }
-    }
-}
-
-/// The whole expected cost of each action at one state, with its row.
-pub(super) struct Choices {
-    pub costs: Vec<f64>,
-    pub rows: ProductBlock,
-}
-
-impl Choices {
-    pub fn on_nodes<M: Mdp>(
-        view: &View<'_, M>,
-        model: &NodeModel<M::State>,
-        x: &M::State,
-        offer: &Offer,
-    ) -> Result<Self> {
-        let (mut rows, source) =
-            (NodeRows::new(view, &model.sites, model.is_cartesian), model.sites.coordinates.of(x));
-        let costs = (0..offer.costs.len())
-            .map(|action| rows.push(x, &source, action, offer))
-            .collect::<Result<_>>()?;
-        Ok(Self { costs, rows: rows.into_block() })
-    }
-
-    fn on_bins<M: Mdp>(
-        view: &View<'_, M>,
-        quantizer: &dyn Quantizer<State = M::State>,
-        x: &M::State,
-        offer: &Offer,
-    ) -> Result<Self> {
-        let mut rows = BinRows::new(view, quantizer);
-        let costs =
-            (0..offer.costs.len()).map(|action| rows.push(x, action, offer)).collect::<Result<_>>()?;
-        Ok(Self { costs, rows: rows.block })
-    }
-
-    /// `c(x, u) + β·E next(x′)` for each action.
-    pub fn action_values(&self, next: &[f64], discount: f64) -> impl Iterator<Item = f64> {
-        let mut scratch = Scratch::default();
-        let costs = self.costs.iter().enumerate();
-        costs.map(move |(action, cost)| cost + discount * self.rows.expectation(action, next, &mut scratch))
-    }
-}
-
-pub(super) fn offer_at<M: Mdp>(view: &View<'_, M>, x: &M::State) -> Result<Offer> {
-    let mut offer = Offer::default();
-    view.offer(x, LOOK_AHEAD_ITEM, &mut offer).map(|()| offer)
-}
-
-/// A finite model with its solution.
-pub(super) struct Solved<X> {
-    pub model: Discretised<X>,
-    pub solution: Solution,
-    /// In the factored form, the table of the values after each stage, made when it is first read.
-    tables: Vec<OnceLock<Vec<f64>>>,
-    /// Otherwise, all but the stage cost of each pair's value, by stage, made when it is first read.
-    continuations: Vec<OnceLock<Vec<f64>>>,
-}
-
-impl<X> Solved<X> {
-    /// The values that a look-ahead from `stage` reads.
-    pub fn values_after(&self, stage: usize) -> &[f64] {
-        match self.model.terminal_costs {
-            Some(_) => self.solution.values_at(stage + 1).unwrap_or_default(),
-            None => self.solution.relative_values(),
-        }
-    }
-
-    /// `c(x, u) + β·E v(x′)` for each of the stages and each action; +∞ where that is infeasible or not wanted.
-    pub fn action_values<M: Mdp<State = X>>(
-        &self,
-        view: &View<'_, M>,
-        quantizer: &dyn Quantizer<State = X>,
-        x: &X,
-        stages: Range<usize>,
-        wanted: Wanted,
-    ) -> Result<Vec<f64>> {
-        if self.values_after(stages.start).is_empty() {
-            return Err(Error::Stopped { task: "working back from the horizon" });
-        }
-        let mut offer = offer_at(view, x)?;
-        let (actions, discount) = (offer.costs.len(), view.mdp.objective().discount());
-        let mut values = Vec::with_capacity(stages.len() * actions);
-        if let Some((table, stencils)) = self.model.nodes().and_then(|model| model.stencils(&offer)) {
-            view.add_transition_costs(x, &mut offer, &mut Successors::default())?;
-            values.resize(stages.len() * actions, 0.0);
-            for (stage, layer) in stages.zip(values.chunks_exact_mut(actions)) {
-                let smoothed = kept(&self.tables[stage], || {
-                    Ok(table.stencils.smoothing.table(self.values_after(stage)))
-                })?;
-                table.stencils.read_all(smoothed, &stencils, layer);
-                layer
-                    .iter_mut()
-                    .zip(&offer.costs)
-                    .for_each(|(value, cost)| *value = cost + discount * *value);
-            }
-            return Ok(values);
-        }
-        let choices = match self.model.nodes() {
-            Some(model) => {
-                if wanted == Wanted::Best {
-                    self.drop_beaten_actions(view, model, x, stages.start, &mut offer)?;
-                }
-                Choices::on_nodes(view, model, x, &offer)?
-            }
-            None => Choices::on_bins(view, quantizer, x, &offer)?,
-        };
-        stages.for_each(|stage| values.extend(choices.action_values(self.values_after(stage), discount)));
-        Ok(values)
-    }
-
-    /// Rows are dear, so this marks as infeasible each action that one rival beats at every corner of the cell of
-    /// `x`, when both pay their exact stage cost at `x`. A law wider than the cell changes too little across a cell for such
-    /// an action to win inside it.
-    pub fn drop_beaten_actions<M: Mdp<State = X>>(
-        &self,
-        view: &View<'_, M>,
-        model: &NodeModel<X>,
-        x: &X,
-        stage: usize,
-        offer: &mut Offer,
-    ) -> Result<()> {
-        let (sites, actions, finite) = (&model.sites, view.mdp.actions(), &self.model.finite);
-        let point = sites.coordinates.of(x);
-        let entries = (finite.state_count() * actions.len()).saturating_mul(self.tables.len());
-        if actions.len() <= FEW_ACTIONS
-            || entries > MOST_CONTINUATIONS
-            || !view.is_diffuse()
-            || view.mdp.exit_cost().is_some()
-            || !sites.contains(&point)
-        {
-            return Ok(());
-        }
-        let continuations = kept(&self.continuations[stage], || {
-            let mut values =
-                finite.action_values(self.values_after(stage), view.mdp.objective().discount())?;
-            let (policy, mut row) =
-                (self.solution.policy_at(stage).unwrap_or(self.solution.policy()), Vec::new());
-            for (node, values) in values.chunks_exact_mut(actions.len()).enumerate() {
-                row.clear();
-                finite.operator().row(node, policy[node], &mut row);
-                if row.iter().any(|entry| entry.1 > NARROW) {
-                    values.fill(f64::INFINITY);
-                }
-                let x = sites.state(node, &mut Vec::new());
-                values
-                    .iter_mut()
-                    .zip(actions)
-                    .filter(|pair| pair.0.is_finite())
-                    .for_each(|(value, u)| *value -= view.mdp.cost(&x, u));
-            }
-            Ok(values)
-        })?;
-        let corners = sites.nodes.corners(&point);
-        let value = |corner: usize, action: usize| {
-            offer.costs[action] + continuations[corner * actions.len() + action]
-        };
-        let total = |action: usize| corners.iter().map(|&corner| value(corner, action)).sum::<f64>();
-        let Some((rival, _)) = least((0..actions.len()).map(total)) else { return Ok(()) };
-        let is_beaten = |action: &usize| {
-            corners.iter().all(|&corner| {
-                value(corner, *action).is_finite() && value(corner, *action) > value(corner, rival)
-            })
-        };
-        // The rival's neighbours in the list stay, since on a gridded action set they are its closest contenders.
-        let beaten: Vec<usize> =
-            (0..actions.len()).filter(|action| action.abs_diff(rival) > 1).filter(is_beaten).collect();
-        for action in beaten {
-            (offer.costs[action], offer.moves[action]) = (f64::INFINITY, false);
-        }
-        Ok(())
-    }
+/// The best action at a state, with its expected cost and its chance of ever meeting a dead end.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Choice {
+    pub action: usize,
+    pub cost: f64,
+    pub risk: f64,
 }
 
 /// Which actions a look-ahead must value.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Wanted {
     All,
-    /// Only those that may be the best.
-    Best,
+    /// Only those that may be the best at this stage.
+    Best(usize),
 }
 
-/// The contents of `cell`, made if need be. Making them may use the thread pool, whose other jobs may want them
-/// too, so no lock is held meanwhile.
-fn kept(cell: &OnceLock<Vec<f64>>, make: impl FnOnce() -> Result<Vec<f64>>) -> Result<&[f64]> {
-    match cell.get() {
-        Some(contents) => Ok(contents),
-        None => make().map(|contents| &cell.get_or_init(|| contents)[..]),
+impl LookAhead {
+    /// Lends `work` this thread's working space, so that a look-ahead allocates nothing.
+    pub fn with<T>(work: impl FnOnce(&mut Self) -> T) -> T {
+        thread_local!(static SPARE: Cell<Option<Box<LookAhead>>> = const { Cell::new(None) });
+        let mut look_ahead = SPARE.take().unwrap_or_default();
+        let result = work(&mut look_ahead);
+        SPARE.set(Some(look_ahead));
+        result
+    }
+
+    /// Reads the actions at `point`, and forgets the pairs of the last state.
+    pub fn start(&mut self, model: &dyn Model, point: &[f64]) -> Result<()> {
+        self.pairs.clear();
+        self.work.writer.reset();
+        (self.work.batch.stream, self.work.batch.only) = (LOOK_AHEAD_STREAM, None);
+        model.read_actions(point, &mut self.work.batch)
+    }
+
+    /// Values each pair in one layer, for a decision at `stage`.
+    pub fn read(&mut self, values: &Values, stage: usize, layer: Layer) -> &mut [f64] {
+        let ((continuation, prepared), costs) = (values.continuation(stage, layer), &self.work.batch.costs);
+        self.values.resize(costs.len(), 0.0);
+        continuation.read(prepared, &self.pairs.readings, &self.pairs.rows, &mut self.values);
+        let (discount, is_risk) = (values.objective.discount(), matches!(layer, Layer::Risk));
+        for (value, cost) in self.values.iter_mut().zip(costs).filter(|_| !is_risk) {
+            *value = cost + discount * *value;
+        }
+        for &(action, risk) in self.pairs.risks.iter().filter(|_| values.minds_dead_ends(stage)) {
+            match layer {
+                Layer::Score => self.values[action] += values.penalty * risk,
+                Layer::Risk => self.values[action] = (self.values[action] + risk).min(1.0),
+                Layer::Cost => {}
+            }
+        }
+        &mut self.values
+    }
+
+    /// The chance that a pair leads straight to a dead end that counts.
+    pub fn first_risk(&self, values: &Values, stage: usize, action: usize) -> f64 {
+        self.pairs
+            .risks
+            .iter()
+            .find(|risk| risk.0 == action && values.minds_dead_ends(stage))
+            .map_or(0.0, |risk| risk.1)
+    }
+
+    /// The action with the least of the scores that were just read.
+    pub fn choose(&mut self, values: &Values, stage: usize) -> Option<Choice> {
+        let (action, score) = least(self.values.iter().copied())?;
+        if !values.has_risk() {
+            let risk = self.first_risk(values, stage, action);
+            return Some(Choice { action, cost: score - values.penalty * risk, risk });
+        }
+        let cost = self.read(values, stage, Layer::Cost)[action];
+        Some(Choice { action, cost, risk: self.read(values, stage, Layer::Risk)[action] })
+    }
+}
+
+/// Makes `preferred` the first least of the `scores` if it is tied with that. The solvers prefer an action that ends.
+pub(super) fn break_tie(values: &Values, scores: &mut [f64], preferred: usize) {
+    let Some((_, best)) = least(scores.iter().copied()).filter(|_| is_nearly_undiscounted(values)) else {
+        return;
+    };
+    if scores[preferred] <= best + TIE * best.abs() {
+        scores.iter_mut().for_each(|score| *score = score.max(best.next_up()));
+        scores[preferred] = best;
+    }
+}
+
+fn is_nearly_undiscounted(values: &Values) -> bool {
+    values.objective.discount() >= NEARLY_UNDISCOUNTED
+        && values.terminal_costs.is_none()
+        && values.gain.is_none()
+}
+
+impl Solved {
+    /// Writes the pairs of the state at `point`.
+    pub fn look_ahead(
+        &self,
+        model: &dyn Model,
+        point: &[f64],
+        wanted: Wanted,
+        look: &mut LookAhead,
+    ) -> Result<()> {
+        look.start(model, point)?;
+        if let Wanted::Best(stage) = wanted {
+            self.drop_beaten_actions(model, point, stage, &mut look.work.batch)?;
+        }
+        self.bellman.write_pairs(model, point, &mut look.work, &mut look.pairs)
+    }
+
+    /// Scores each pair of a look-ahead from `point`.
+    pub fn score<'a>(
+        &self,
+        model: &dyn Model,
+        point: &[f64],
+        stage: usize,
+        look: &'a mut LookAhead,
+    ) -> Result<&'a mut [f64]> {
+        look.read(&self.values, stage, Layer::Score);
+        if is_nearly_undiscounted(&self.values) {
+            self.value_standing_still(model, point, look)?;
+            break_tie(&self.values, &mut look.values, self.values.policy(0)[self.mesh().nearest(point)]);
+        }
+        Ok(&mut look.values)
+    }
+
+    /// Between nodes, an action that surely stays put would be valued as the interpolant, and might beat every real
+    /// move by its error. So while such an action is the best, it is valued as taken for ever.
+    fn value_standing_still(&self, model: &dyn Model, point: &[f64], look: &mut LookAhead) -> Result<()> {
+        let LookAhead { work: Workspace { batch, writer }, values, .. } = look;
+        let mut seen = Vec::new();
+        while let Some((action, _)) = least(values.iter().copied())
+            .filter(|best| !model.outline().is_diffuse() && batch.moves[best.0] && !seen.contains(&best.0))
+        {
+            let next =
+                writer.integrator.joint(self.bellman.scope(model), Pair { point, action }, batch, None)?;
+            if !next.may_end && next.parts()[0].points.chunks_exact(point.len()).all(|next| next == point) {
+                let cost = batch.costs[action];
+                let for_ever =
+                    if cost == 0.0 { 0.0 } else { cost / (1.0 - self.values.objective.discount()) };
+                values[action] = values[action].max(for_ever.min(self.values.penalty));
+            }
+            seen.push(action);
+        }
+        Ok(())
+    }
+
+    /// The best action at `point` by the mesh's values.
+    pub fn best(&self, model: &dyn Model, point: &[f64], stage: usize) -> Result<Choice> {
+        LookAhead::with(|look| {
+            self.look_ahead(model, point, Wanted::Best(stage), look)?;
+            self.score(model, point, stage, look)?;
+            look.choose(&self.values, stage)
+                .ok_or_else(|| Error::NoFeasibleAction { state: model.describe(point) })
+        })
+    }
+
+    /// Rows are slow to make, so this forbids each action that one rival beats at every corner of the cell of `point`,
+    /// when both pay their exact stage cost at `point`. A law wider than the cell changes too little across a cell for
+    /// such an action to win inside it.
+    pub fn drop_beaten_actions(
+        &self,
+        model: &dyn Model,
+        point: &[f64],
+        stage: usize,
+        batch: &mut ActionBatch,
+    ) -> Result<()> {
+        let (outline, actions) = (model.outline(), batch.costs.len());
+        let is_cheap = self.bellman.continuation.table.is_some() && !outline.has_transition_cost;
+        let entries = (self.mesh().count() * actions).saturating_mul(self.pair_continuations.len());
+        if is_cheap
+            || actions <= FEW_ACTIONS
+            || entries > MOST_CONTINUATIONS
+            || !outline.is_diffuse()
+            || self.bellman.has_region()
+            || self.values.has_risk()
+            || !self.mesh().contains(point)
+        {
+            return Ok(());
+        }
+        let continuations = kept(&self.pair_continuations[stage], || self.pair_continuations(model, stage))
+            .as_ref()
+            .map_err(Error::clone)?;
+        let corners = self.mesh().corners(point);
+        let value =
+            |corner: usize, action: usize| batch.costs[action] + continuations[corner * actions + action];
+        let total = |action: usize| corners.iter().map(|&corner| value(corner, action)).sum::<f64>();
+        let Some((rival, _)) = least((0..actions).map(total)) else { return Ok(()) };
+        let is_beaten = |&action: &usize| {
+            corners.iter().all(|&corner| {
+                value(corner, action).is_finite() && value(corner, action) > value(corner, rival)
+            })
+        };
+        // The rival's neighbours in the list stay, since on a grid of actions they are its closest contenders.
+        let beaten: Vec<usize> =
+            (0..actions).filter(|action| action.abs_diff(rival) > 1).filter(is_beaten).collect();
+        beaten.into_iter().for_each(|action| batch.forbid(action));
+        Ok(())
+    }
+
+    /// By node and action, the value less the stage cost; +∞ at the nodes whose laws are narrow.
+    fn pair_continuations(&self, model: &dyn Model, stage: usize) -> Result<Vec<f64>> {
+        let (finite, mesh, actions) = (&self.values.finite, self.mesh(), model.outline().actions);
+        let mut values =
+            finite.action_values(self.values.after(stage, Layer::Score), model.outline().discount())?;
+        // Colouring the nodes like a chessboard shows how much of a row can lie on any one of them.
+        let colours: Vec<f64> =
+            (0..mesh.count()).map(|node| (mesh.shape.indices(node).sum::<usize>() % 2) as f64).collect();
+        let ([shares], mut batch) = (self.values.expect(stage, [&colours]), ActionBatch::default());
+        for (node, (values, share)) in values.chunks_exact_mut(actions).zip(shares).enumerate() {
+            if share.max(1.0 - share) > NARROW_ROW
+                || model.read_actions(&self.bellman.point(node), &mut batch).is_err()
+            {
+                values.fill(f64::INFINITY);
+            } else {
+                values
+                    .iter_mut()
+                    .zip(&batch.costs)
+                    .filter(|pair| pair.0.is_finite())
+                    .for_each(|(value, cost)| *value -= cost);
+            }
+        }
+        Ok(values)
     }
 }

@@ -1,18 +1,25 @@
-//! Planning: from a model and a quantizer to a finite model, and from its solution to a policy.
+// The planner is one Bellman step, `(Tv)(x) = minᵤ c(x, u) + β·E v(x′)`, and what is built on it.
+// `docs/architecture.md` says what each part does.
 
-mod accuracy;
+mod adapt;
+mod aggregate;
+mod answers;
 mod assembly;
-mod bin_model;
+mod bellman;
+mod bins;
+mod continuation;
+mod dead_ends;
 mod look_ahead;
-mod node_model;
-mod node_rows;
+mod minimise;
+mod model;
+#[allow(clippy::module_inception, reason = "each public type has the file of its name")]
+mod plan;
+mod planned;
 mod planner;
-mod quadrature;
-mod rules;
-mod sites;
-mod solved;
-mod successors;
-mod view;
+mod settings;
+mod solve;
+mod survey;
+mod weights;
 
+pub use plan::Plan;
 pub use planner::Planner;
-pub use solved::Plan;

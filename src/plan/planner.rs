@@ -2,21 +2,35 @@
 
 use std::ops::ControlFlow;
 
-use super::Plan;
-use super::accuracy::refine;
-use super::assembly::Settings;
-use super::look_ahead::Discretised;
-use super::node_model::nodes_of;
-use crate::error::{at_least_one, nonempty, require};
-use crate::progress::Observer;
-use crate::{Error, GridQuantizer, Mdp, Point, Progress, Quantizer, Result, Solver, Weighting, memory};
+use super::adapt::{Extensible, refine};
+use super::aggregate::{Aggregated, panels};
+use super::bellman::mesh_of;
+use super::bins::{BinChart, WeightedBins, partition};
+use super::model::{Adapter, GridChart, Model, Sampling};
+use super::plan::Plan;
+use super::planned::Planned;
+use super::settings::Settings;
+use crate::error::{Error, Result, at_least_one, nonempty, require};
+use crate::finite::Solver;
+use crate::memory;
+use crate::mesh::MeshAxis;
+use crate::model::{Mdp, cost_if_ended};
+use crate::point::{Point, is_finite};
+use crate::progress::{Observer, Progress};
+use crate::quantize::{Axis, Grid, GridQuantizer, Quantizer, Weighting};
 
-/// Turns a model into a [`Plan`]: builds a finite model on a quantizer, and solves it.
+/// The draws for each row of a kernel that can only sample: enough for about 3% of the deviation of one step.
+const DEFAULT_SAMPLES: usize = 1024;
+
+/// The bytes that one draw takes while its row is made, beyond the state itself.
+const SAMPLE_BYTES: usize = 64;
+
+/// Turns a model into a [`Plan`] by dynamic programming: builds a finite model on a quantizer, and solves it.
 ///
 /// On a grid the finite model is *moment-matched*: its states are the cell edges, and each row has the true
 /// mean and, wherever the grid allows, the true variance. That is far more accurate than the papers' model,
 /// which [`weighting`](Self::weighting) selects. A quantizer that is no grid gets the papers' model at its
-/// representatives. The [method](crate::guide::method) page has the details.
+/// representatives. The [guide](crate::plan) has the details.
 ///
 /// # Example: a linear system with a quadratic cost
 /// ```
@@ -49,7 +63,7 @@ impl<M: Mdp> Planner<M> {
             model,
             weighting: None,
             solver: Solver::new(),
-            samples: 1024,
+            samples: DEFAULT_SAMPLES,
             seed: 0,
             memory_limit: None,
             observer: None,
@@ -101,30 +115,35 @@ impl<M: Mdp> Planner<M> {
         self
     }
 
-    /// Builds the finite model on `quantizer`, and solves it.
+    /// Builds the finite model on `quantizer`, and solves it. The plan [extends](Plan) a grid's box by itself, where the
+    /// process leaves it.
     ///
     /// # Errors
-    /// - [`Error::InvalidModel`] if a cost or a next state is not finite.
-    /// - [`Error::NoFeasibleAction`] if the process can reach a state in the box that has none.
+    /// - [`Error::InvalidModel`] if a cost is NaN or −∞, or a next state is not finite.
+    /// - [`Error::NoFeasibleAction`] if no state of the grid has one.
     /// - [`Error::TooLarge`] if the finite model would pass the memory limit.
     /// - [`Error::Stopped`] if the observer breaks before there is a finite model.
     /// - Whatever [`Solver::solve`] returns.
     pub fn solve<Q: Quantizer<State = M::State> + Clone>(self, quantizer: &Q) -> Result<Plan<M, Q>> {
-        let settings = self.settings()?;
-        let discretised = match (&self.weighting, quantizer.grid()) {
+        let (settings, mdp) = (self.settings(None)?, &self.model);
+        let planned = match (&self.weighting, quantizer.grid()) {
             (None, Some(grid)) => {
-                let nodes = nodes_of(&self.model, &grid, &settings)?;
-                Discretised::on_nodes(&self.model, nodes, (grid.coordinates, grid.is_cartesian), &settings)?
+                Planned::on_grid(&Adapter::new(mdp, &GridChart::of(&grid)), grid.axes(), &settings)?
             }
-            (weighting, _) => Discretised::on_bins(
-                &self.model,
-                quantizer,
-                weighting.as_ref().unwrap_or(&Weighting::Point),
-                &settings,
-            )?,
+            (weighting, grid) => {
+                let chart = BinChart { quantizer, sources: &[] };
+                let model = Adapter::new(mdp, &chart);
+                let weighting = weighting.as_ref().unwrap_or(&Weighting::Point);
+                let weights =
+                    weighting.over(quantizer, panels(&model, grid.map_or(&[], |grid| grid.axes())))?;
+                let bins = WeightedBins { mdp, quantizer, points: &|bin| weights.points(bin) };
+                Planned::on_bins(
+                    Aggregated::new(&bins, partition(quantizer), model.outline(), &settings)?,
+                    &settings,
+                )
+            }
         };
-        let solved = discretised.solve(&self.model, None, &settings)?;
-        Ok(Plan::new(self.model, quantizer.clone(), solved, settings, false))
+        Ok(Plan::new(self.model, quantizer.clone(), planned))
     }
 
     /// Chooses the grid too: finds where the controlled process lives from `start`, then widens the box and
@@ -133,8 +152,8 @@ impl<M: Mdp> Planner<M> {
     ///
     /// A value near zero has no useful relative error, so the value is taken to be at least 1% of what it would
     /// be if every cost were replaced by its magnitude. The box only grows along true steps of the process, and
-    /// stops where the model is not defined. Each finite model is solved as exactly as rounding allows, whatever
-    /// [`solver`](Self::solver) says.
+    /// stops where the model is not defined. A coordinate that only takes a few values, or whole numbers, gets a
+    /// discrete axis. Each finite model is solved with the default settings, whatever [`solver`](Self::solver) says.
     ///
     /// ```
     /// use quantized_mdp::prelude::*;
@@ -159,24 +178,91 @@ impl<M: Mdp> Planner<M> {
     where
         M::State: Point,
     {
-        require(tolerance > 0.0 && tolerance < 1.0, "the tolerance", tolerance, "between 0 and 1")?;
-        if self.weighting.is_some() {
-            return Err(Error::Unsupported {
-                method: "solving to a tolerance",
-                case: "the papers' weightings",
-                remedy: "leave the weighting out, or give a quantizer to `solve`",
-            });
-        }
-        let refined = refine(&self.model, start, tolerance, self.settings()?)?;
-        Ok(Plan::new(self.model, refined.quantizer, refined.solved, refined.settings, refined.was_stopped))
+        self.refined(None, start, tolerance)
     }
 
-    fn settings(&self) -> Result<Settings> {
-        self.model.objective().other_than_total("the planner")?;
+    /// Solves to a tolerance as [`solve_to_tolerance`](Self::solve_to_tolerance) does, but from a `grid` of your own.
+    ///
+    /// The plan's grid covers at least that box, and each axis keeps its kind, which is how to say that a coordinate is
+    /// periodic. A discrete axis gets further values only if the process takes them.
+    ///
+    /// ```
+    /// use quantized_mdp::prelude::*;
+    /// use std::f64::consts::TAU;
+    ///
+    /// // A walk on the circle, where E cos Xₜ = e^(−t/2) from 0.
+    /// let kernel = AdditiveNoise::gaussian(|x: f64, _: ()| x, 1.0)?;
+    /// let mdp = Problem::new(kernel, |x: f64, _: ()| x.cos(), [()], Objective::Discounted(0.9))?;
+    /// let rough = GridQuantizer::new([Axis::uniform(0.0, TAU, 4)?.periodic()])?;
+    /// let plan = Planner::new(&mdp).refine(&rough, &0.0, 1e-4)?;
+    /// assert!((plan.value(&0.0)? * (1.0 - 0.9 * f64::exp(-0.5)) - 1.0).abs() < 1e-4);
+    /// # Ok::<(), quantized_mdp::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Unsupported`] if the quantizer is no grid on the state's own coordinates, and [`Error::LeftAxis`] if the
+    /// process takes too many values on a discrete axis. Otherwise as for
+    /// [`solve_to_tolerance`](Self::solve_to_tolerance).
+    pub fn refine(
+        self,
+        grid: &impl Quantizer<State = M::State>,
+        start: &M::State,
+        tolerance: f64,
+    ) -> Result<Plan<M, GridQuantizer<M::State>>>
+    where
+        M::State: Point,
+    {
+        let grid = grid.grid().filter(|grid| grid.is_cartesian).ok_or(Error::Unsupported {
+            method: "refining",
+            case: "a quantizer that is no grid on the state's own coordinates",
+            remedy: "give a `GridQuantizer` or a `UniformQuantizer`",
+        })?;
+        self.refined(Some(grid.axes()), start, tolerance)
+    }
+
+    fn refined(
+        self,
+        axes: Option<&[Axis]>,
+        start: &M::State,
+        tolerance: f64,
+    ) -> Result<Plan<M, GridQuantizer<M::State>>>
+    where
+        M::State: Point,
+    {
+        require(tolerance > 0.0 && tolerance < 1.0, "the tolerance", tolerance, "between 0 and 1")?;
+        let refuse =
+            |case, remedy| Err(Error::Unsupported { method: "solving to a tolerance", case, remedy });
+        let (settings, chart) = (self.settings(Some(tolerance))?, GridChart::of(&Grid::new(&[])));
+        if self.weighting.is_some() {
+            return refuse(
+                "the papers' weightings",
+                "leave the weighting out, or give a quantizer to `solve`",
+            );
+        } else if !is_finite(start) {
+            return Err(Error::invalid_state(start));
+        } else if cost_if_ended(&self.model, start)?.is_some() {
+            return refuse(
+                "a start at which the process has ended",
+                "start from a state that is not terminal",
+            );
+        }
+        let model = Adapter::new(&self.model, &chart);
+        let (planned, axes) =
+            to_tolerance(&model, axes, model.within_walls(start).coordinates(), tolerance, &settings)?;
+        drop(model);
+        Ok(Plan::new(self.model, GridQuantizer::new(axes)?, planned))
+    }
+
+    fn settings(&self, tolerance: Option<f64>) -> Result<Settings> {
+        self.model.objective().validated()?;
         nonempty("actions", self.model.actions())?;
         let memory_limit = self.memory_limit.unwrap_or(memory::DEFAULT_LIMIT);
         let samples = at_least_one("the number of samples", self.samples)?;
-        memory::check("the samples of one row", &[samples, 64 + size_of::<M::State>()], memory_limit)?;
+        memory::check(
+            "the samples of one row",
+            &[samples, SAMPLE_BYTES + size_of::<M::State>()],
+            memory_limit,
+        )?;
         let mut solver = self.solver.clone();
         if let Some(limit) = self.memory_limit {
             solver = solver.memory_limit(limit);
@@ -186,10 +272,33 @@ impl<M: Mdp> Planner<M> {
         }
         Ok(Settings {
             solver,
-            samples,
-            seed: self.seed,
+            sampling: Sampling { count: samples, seed: self.seed },
+            fineness: 1,
+            tolerance,
             memory_limit,
             observer: self.observer.clone().unwrap_or_default(),
         })
     }
+}
+
+/// Chooses a grid, from the given axes if there are any, and solves on it.
+fn to_tolerance(
+    model: &dyn Model,
+    axes: Option<&[Axis]>,
+    start: &[f64],
+    tolerance: f64,
+    settings: &Settings,
+) -> Result<(Planned, Vec<Axis>)> {
+    let refined = refine(
+        model,
+        axes.map(|axes| mesh_of(model, axes, settings)).transpose()?,
+        start,
+        tolerance,
+        settings,
+    )?;
+    let axes = refined.solved.mesh().axes.iter().map(MeshAxis::to_axis).collect::<Result<_>>()?;
+    let mut planned = Planned::on_nodes(Extensible::searched(refined.solved), &refined.settings);
+    (planned.was_stopped, planned.known_error) =
+        (refined.error.is_none(), refined.error.map(|error| (start.to_vec(), error)));
+    Ok((planned, axes))
 }

@@ -27,14 +27,16 @@ pub struct Axis {
     edges: Option<Vec<f64>>,
     /// `None` for the midpoints.
     representatives: Option<Vec<f64>>,
-    kind: Kind,
+    kind: AxisKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Kind {
+enum AxisKind {
     Line,
     Periodic,
     Discrete,
+    /// Discrete and periodic.
+    Cyclic,
 }
 
 impl Axis {
@@ -55,7 +57,7 @@ impl Axis {
         let resolved =
             width.is_normal() && width > 8.0 * f64::EPSILON * size && (size * cells as f64).is_finite();
         require(resolved, "the width of a cell", width, "within the range and precision of f64")?;
-        Ok(Self { low, high, cells, edges: None, representatives: None, kind: Kind::Line })
+        Ok(Self { low, high, cells, edges: None, representatives: None, kind: AxisKind::Line })
     }
 
     /// The cells between these increasing edges, represented by their midpoints.
@@ -67,7 +69,7 @@ impl Axis {
         require(edges.len() >= 2, "the number of edges", edges.len() as f64, "at least 2")?;
         increasing("an edge", &edges)?;
         let (low, high, cells) = (edges[0], edges[edges.len() - 1], edges.len() - 1);
-        Ok(Self { low, high, cells, edges: Some(edges), representatives: None, kind: Kind::Line })
+        Ok(Self { low, high, cells, edges: Some(edges), representatives: None, kind: AxisKind::Line })
     }
 
     /// A coordinate that only takes these increasing values, such as a regime or a count. Each has its own
@@ -82,15 +84,25 @@ impl Axis {
         let (low, high, cells) = (values[0], values[values.len() - 1], values.len());
         let inner = values.windows(2).map(|pair| edge_between(pair[0], pair[1]));
         let edges = [low].into_iter().chain(inner).chain([high]).collect();
-        Ok(Self { low, high, cells, edges: Some(edges), representatives: Some(values), kind: Kind::Discrete })
+        Ok(Self {
+            low,
+            high,
+            cells,
+            edges: Some(edges),
+            representatives: Some(values),
+            kind: AxisKind::Discrete,
+        })
     }
 
-    /// Joins the two ends, as for an angle. A discrete axis stays as it is.
+    /// Joins the two ends, as for an angle. On a discrete axis, such as the hours of a day, the first value comes again one
+    /// mean gap after the last; an axis of one value stays as it is.
     #[must_use]
     pub fn periodic(mut self) -> Self {
-        if self.kind == Kind::Line {
-            self.kind = Kind::Periodic;
-        }
+        self.kind = match self.kind {
+            AxisKind::Line => AxisKind::Periodic,
+            AxisKind::Discrete if self.cells > 1 => AxisKind::Cyclic,
+            kind => kind,
+        };
         self
     }
 
@@ -134,12 +146,24 @@ impl Axis {
     /// Whether the ends are joined.
     #[inline]
     pub fn is_periodic(&self) -> bool {
-        self.kind == Kind::Periodic
+        matches!(self.kind, AxisKind::Periodic | AxisKind::Cyclic)
+    }
+
+    /// The distance after which a periodic axis repeats.
+    #[inline]
+    pub(crate) fn period(&self) -> Option<f64> {
+        self.is_periodic().then(|| self.high - self.low + self.closing_gap())
+    }
+
+    /// The distance from the upper face round to the lower one.
+    #[inline]
+    fn closing_gap(&self) -> f64 {
+        if self.kind == AxisKind::Cyclic { (self.high - self.low) / (self.cells - 1) as f64 } else { 0.0 }
     }
 
     /// Whether the coordinate only takes the representatives' values.
     pub fn is_discrete(&self) -> bool {
-        self.kind == Kind::Discrete
+        matches!(self.kind, AxisKind::Discrete | AxisKind::Cyclic)
     }
 
     /// The lower edge of cell `index`, or the upper face if `index` is the number of cells or more.
@@ -183,7 +207,9 @@ impl Axis {
     pub(super) fn wrap(&self, x: f64) -> f64 {
         // A point of the box is left alone, since rounding could carry it over an edge.
         let is_outside = self.is_periodic() && !(self.low..self.high).contains(&x);
-        if is_outside { self.low + (x - self.low).rem_euclid(self.high - self.low) } else { x }
+        let Some(period) = self.period().filter(|_| is_outside) else { return x };
+        let start = self.low - 0.5 * self.closing_gap();
+        start + (x - start).rem_euclid(period)
     }
 
     /// Whether `x` lies in the box, faces included. A periodic axis contains every finite number.
@@ -259,7 +285,7 @@ mod record {
     impl Axis {
         /// Whether this is what [`Axis::uniform`] makes, and no more.
         pub(in crate::quantize) fn is_plain(&self) -> bool {
-            self.kind == Kind::Line && self.edges.is_none() && self.representatives.is_none()
+            self.kind == AxisKind::Line && self.edges.is_none() && self.representatives.is_none()
         }
 
         fn discrete_between(edges: Vec<f64>) -> Result<Self> {
@@ -267,7 +293,7 @@ mod record {
             let (low, high, cells) = (edges[0], edges[edges.len() - 1], edges.len() - 1);
             // The last cell may be a single point.
             increasing("an edge", &edges[..cells + usize::from(high != edges[cells - 1])])?;
-            Ok(Self { low, high, cells, edges: Some(edges), representatives: None, kind: Kind::Discrete })
+            Ok(Self { low, high, cells, edges: Some(edges), representatives: None, kind: AxisKind::Discrete })
         }
     }
 

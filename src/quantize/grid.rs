@@ -24,7 +24,11 @@ impl<'a, X> Grid<'a, X> {
     /// A grid on states of any type. `write` appends the coordinates of each state in turn, one per axis, and
     /// `read` turns one state's coordinates back into it.
     pub fn with_coordinates(axes: &'a [Axis], write: fn(&[X], &mut Vec<f64>), read: fn(&[f64]) -> X) -> Self {
-        Self { axes, coordinates: Coordinates { dimension: axes.len(), write, read }, is_cartesian: false }
+        Self {
+            axes,
+            coordinates: Coordinates { dimension: axes.len(), write, read, read_many: None },
+            is_cartesian: false,
+        }
     }
 
     /// The axes.

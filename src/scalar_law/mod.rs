@@ -18,7 +18,7 @@ use statrs::distribution::{self as laws, ContinuousCDF, DiscreteCDF};
 use self::atoms::Atoms;
 use self::definition::{Definition, Kind};
 use self::quantile_table::QuantileTable;
-pub(crate) use self::rule::{NORMAL_REACH, Rule};
+pub(crate) use self::rule::Rule;
 use self::tails::Side;
 use crate::error::{Result, finite, nonempty, nonnegative, require, sums_to_one};
 use crate::random::Stream;
@@ -128,11 +128,6 @@ impl ScalarLaw {
     /// Whether every [`rule`](Self::rule) is the same list of all the law's likely values, with their masses.
     pub(crate) fn has_atoms_only(&self) -> bool {
         self.is_finite() || self.atoms().is_some_and(|atoms| atoms.len() <= count::rule_budget(0))
-    }
-
-    /// Whether the support has a lower end, and an upper one.
-    pub(crate) fn is_bounded(&self) -> [bool; 2] {
-        self.0.definition.tails.support.map(f64::is_finite)
     }
 
     /// P(W ≤ x).

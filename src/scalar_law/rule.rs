@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use crate::normal;
 
 /// The normal score at which a fine rule ends. It leaves out about 10⁻¹² of the mass in each tail.
-pub(crate) const NORMAL_REACH: f64 = 7.0;
+pub(super) const NORMAL_REACH: f64 = 7.0;
 /// A coarse rule ends sooner, so that its few points lie close enough to resolve the bulk.
 const LEAST_REACH: f64 = 4.0;
 const REACH_PER_POINT: f64 = 1.0 / 16.0;

@@ -87,13 +87,13 @@ fn a_long_count_has_whole_points_and_exact_masses_in_its_bulk() {
 }
 
 #[test]
-fn a_law_knows_its_atoms_and_its_ends() {
-    let facts = |law: ScalarLaw| (law.has_atoms_only(), law.is_bounded());
-    assert_eq!(facts(Poisson::new(3.0).unwrap().into()), (true, [true, false]));
-    assert_eq!(facts(DiscreteUniform::new(-5, 5).unwrap().into()), (true, [true, true]));
-    assert_eq!(facts(ScalarLaw::continuous(Dirac::new(2.0).unwrap())), (true, [true, true]));
-    assert_eq!(facts(Uniform::new(0.0, 1.0).unwrap().into()), (false, [true, true]));
-    assert_eq!(facts(Gumbel::new(0.0, 1.0).unwrap().into()), (false, [false, false]));
+fn a_law_knows_its_atoms() {
+    let facts = |law: ScalarLaw| law.has_atoms_only();
+    assert!(facts(Poisson::new(3.0).unwrap().into()));
+    assert!(facts(DiscreteUniform::new(-5, 5).unwrap().into()));
+    assert!(facts(ScalarLaw::continuous(Dirac::new(2.0).unwrap())));
+    assert!(!facts(Uniform::new(0.0, 1.0).unwrap().into()));
+    assert!(!facts(Gumbel::new(0.0, 1.0).unwrap().into()));
 }
 
 #[test]

@@ -66,11 +66,11 @@ fn tight_tolerances_are_met() {
 }
 
 #[test]
-fn the_estimate_sees_a_box_that_cuts_off_heavy_tails() -> Outcome {
+fn a_box_that_cuts_off_heavy_tails_is_extended() -> Outcome {
     let plan = Planner::new(problems::heavy_tailed(Frame::OWN)).solve(&Frame::OWN.line(-2.0, 2.0, 400))?;
-    let error = 13.227 - plan.value(&0.0)?;
-    assert_close(error / 13.227, 0.21, 0.03);
-    assert_close(plan.error_estimate(&0.0)?, error, 0.1);
+    // Clamped to its box, the finite model is a fifth too cheap.
+    assert_close(plan.solution().values()[200] / 13.227, 0.79, 0.01);
+    assert_close(plan.value(&0.0)?, 13.227, 2e-4);
     Ok(())
 }
 
@@ -118,7 +118,7 @@ fn the_estimate_tracks_the_true_error_over_many_grids() {
     let mut ratios = by_problem.concat();
     ratios.sort_by(f64::total_cmp);
     println!("{} cases: least {:.2}, median {:.2}", ratios.len(), ratios[0], ratios[ratios.len() / 2]);
-    assert!(ratios[0] >= 0.5 && ratios[ratios.len() / 2] < 5.0, "{by_problem:.2?}");
+    assert!(ratios[0] >= 1.0 && ratios[ratios.len() / 2] <= 3.0, "{by_problem:.2?}");
 }
 
 #[test]
@@ -168,10 +168,7 @@ fn a_reward_several_costly_steps_away_is_found() -> Outcome {
     )?;
     let answer = 1.1 * (1.0 - 0.95_f64.powi(10)) / 0.05;
     meets(&mdp, 0.0, answer, 1e-2);
-    assert!(
-        Planner::new(&mdp).solve(&UniformQuantizer::new(0.0, 5.0, 50)?)?.error_estimate(&0.0)?
-            > 0.5 * (20.0 - answer)
-    );
+    assert_close(Planner::new(&mdp).solve(&UniformQuantizer::new(0.0, 5.0, 50)?)?.value(&0.0)?, answer, 1e-2);
     Ok(())
 }
 
@@ -186,12 +183,20 @@ fn a_terminal_outcome_does_not_hide_a_live_one() -> Outcome {
 }
 
 #[test]
-fn an_infinite_cost_is_not_taken_for_a_wall() -> Outcome {
+fn an_infinite_cost_forbids_and_one_that_is_no_number_is_a_fault() -> Outcome {
     let kernel = AdditiveNoise::gaussian(|x: f64, u: f64| x + u, 0.0)?;
-    let cost = |x: f64, u: f64| if x > 5.0 { f64::INFINITY } else { -u };
-    let mdp = Problem::new(kernel, cost, [0.0, 1.0], Objective::Discounted(0.95))?;
+    let mdp = |beyond: f64| {
+        Problem::new(
+            &kernel,
+            move |x: f64, u: f64| if x > 5.0 { beyond } else { -u },
+            [0.0, 1.0],
+            Objective::Discounted(0.95),
+        )
+    };
+    // Five steps earn 1 each, and a sixth would lead to where nothing is allowed.
+    meets(mdp(f64::INFINITY)?, 0.0, (0.95_f64.powi(5) - 1.0) / 0.05, 1e-3);
     assert!(matches!(
-        Planner::new(&mdp).solve_to_tolerance(&0.0, 1e-3),
+        Planner::new(mdp(f64::NAN)?).solve_to_tolerance(&0.0, 1e-3),
         Err(Error::InvalidModel { what: "cost", .. })
     ));
     Ok(())

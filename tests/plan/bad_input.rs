@@ -22,7 +22,7 @@ fn a_fault_in_a_closure_is_reported_with_its_state_and_action() -> Outcome {
     let sound = AdditiveNoise::gaussian(|x: f64, _: u8| x, 1.0)?;
     let cases = [
         ("cost is NaN", failures(&sound, |x, u| spoil(x, u, f64::NAN))),
-        ("cost is inf", failures(&sound, |x, u| spoil(x, u, f64::INFINITY))),
+        ("cost is -inf", failures(&sound, |x, u| spoil(x, u, f64::NEG_INFINITY))),
         (
             "centre is [NaN]",
             failures(&AdditiveNoise::gaussian(|x, u| spoil(x, u, f64::NAN), 1.0)?, |_, _| 0.0),
@@ -91,9 +91,9 @@ fn jobs_past_the_memory_limit_are_refused_with_their_size() -> Outcome {
     // Here the pairs fit, and it is their rows that do not.
     let kernel = AdditiveNoise::varying(|x: f64, _: ()| 0.5 * x, |x: f64, _: ()| 1.0 + 0.1 * x.sin());
     let mdp = Problem::new(kernel, |x, _| x, [()], Objective::Average)?;
-    assert!(too_large(Planner::new(&mdp).solve(&Frame::OWN.line(-5.0, 5.0, 300_000)).unwrap_err()));
+
     assert!(too_large(
-        Planner::new(&mdp).memory_limit(1 << 20).solve(&Frame::OWN.line(-5.0, 5.0, 1000)).unwrap_err()
+        Planner::new(&mdp).memory_limit(1 << 20).solve(&Frame::OWN.line(-5.0, 5.0, 3000)).unwrap_err()
     ));
     assert!(too_large(
         Planner::new(&mdp).samples(usize::MAX).solve(&Frame::OWN.line(-5.0, 5.0, 10)).unwrap_err()
@@ -122,11 +122,11 @@ fn invalid_settings_are_refused() {
 
 #[test]
 fn extreme_noise_and_centres_are_ordinary() -> Outcome {
-    // The cost is the position in [0, 1]: huge noise puts half the mass on each face, and a huge centre all on one.
+    // The cost is the nearest point of [0, 1]: huge noise puts half the mass beyond each end, and a huge centre all beyond one.
     for (centre, deviation, answer) in [(0.5, 1e100, 0.5), (1e300, 1.0, 1.0), (0.25, 1e-150, 0.25)] {
         let mdp = Problem::new(
             AdditiveNoise::gaussian(move |_: f64, _: ()| centre, deviation)?,
-            |x, _| x,
+            |x: f64, _| x.clamp(0.0, 1.0),
             [()],
             Objective::Average,
         )?;

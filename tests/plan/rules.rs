@@ -58,18 +58,17 @@ fn a_face_with_no_usable_action_moves_inwards() -> Outcome {
 }
 
 #[test]
-fn the_next_state_is_clamped_and_not_its_mean() -> Outcome {
-    // x′ = max(0, W − 1), whose mean is φ(1) − Φ(−1).
+fn the_finite_model_clamps_the_next_state_and_the_plan_does_not() -> Outcome {
+    // x′ = W − 1, and max(0, W − 1) has the mean φ(1) − Φ(−1).
     let mean = Normal::standard().pdf(1.0) - Normal::standard().cdf(-1.0);
     let fixed = AdditiveNoise::gaussian(|_: f64, _: ()| -1.0, 1.0)?;
     let varying = AdditiveNoise::varying(|_: f64, _: ()| -1.0, |x: f64, _: ()| 1.0 + 1e-9 * x);
-    let gain = |kernel: &dyn Kernel<State = f64, Action = ()>| {
-        Planner::new(Problem::new(kernel, |x: f64, _: ()| x, [()], Objective::Average)?)
-            .solve(&line(0.0, 6.0, 100))?
-            .value(&0.0)
-    };
-    assert_close(gain(&fixed)?, mean, 1.5e-3);
-    assert_close(gain(&varying)?, mean, 1.5e-3);
+    for kernel in [&fixed as &dyn Kernel<State = f64, Action = ()>, &varying] {
+        let plan = Planner::new(Problem::new(kernel, |x: f64, _: ()| x, [()], Objective::Average)?)
+            .solve(&line(0.0, 6.0, 100))?;
+        assert_close(plan.solution().gain().unwrap(), mean, 1.5e-3);
+        assert_close(plan.value(&0.0)?, -1.0, 1e-4);
+    }
     Ok(())
 }
 
@@ -325,6 +324,6 @@ fn only_a_stuck_state_that_is_truly_reached_is_an_error() -> Outcome {
         Planner::new(mdp).solve(&line(0.0, 1.0, 10))
     };
     assert_close(plan(0.23)?.value(&0.5)?, 1.0, 1e-9);
-    assert_eq!(plan(0.21).unwrap_err(), Error::NoFeasibleAction { state: "0.21".into() });
+    assert_eq!(plan(0.21)?.value(&0.5), Err(Error::DeadEnd { state: "0.5".into(), chance: 1.0 }));
     Ok(())
 }

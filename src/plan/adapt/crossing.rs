@@ -1,0 +1,275 @@
+//! How a true step leaves the mesh, which clamps it, and what that may do to the value.
+
+use rayon::prelude::*;
+
+use super::occupation::median_size;
+use crate::mesh::{Mesh, MeshAxis, SIDES, Side};
+use crate::normal;
+use crate::plan::bellman::Workspace;
+use crate::plan::model::{AdditiveLaw, AxisNoise, GAUSSIAN_REACH, Model, Pair, Status};
+use crate::plan::solve::{Layer, Solved};
+
+/// The points of a rule for the tail of additive noise that is not Gaussian.
+const TAIL_POINTS: usize = 128;
+
+/// Beyond a face, the status is tried at these multiples of the mean overshoot.
+const PROBES: [f64; 3] = [0.01, 1.0, 4.0];
+
+/// A value counts as at least this share of the median one, so that a value of zero is not beyond all error.
+const LEAST_SIZE: f64 = 1e-3;
+
+/// Under average cost, what lies beyond a face may differ by about the gain for this many steps.
+const EXCURSION_STEPS: f64 = 10.0;
+
+/// The nodes that one thread follows at a time.
+const TASK_NODES: usize = 512;
+
+/// One way in which one step leaves the mesh.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Crossing {
+    pub axis: usize,
+    /// The face that it passes; `None` for landing between the values of a discrete axis.
+    pub side: Option<Side>,
+    pub chance: f64,
+    /// The expected distance that is lost, which is zero when it does not cross.
+    pub distance: f64,
+    /// The node that it is clamped to.
+    pub node: usize,
+}
+
+/// Appends the crossings of one pair. A fault of the model has been reported already, or is noted for the node.
+pub(super) fn crossings(
+    model: &dyn Model,
+    solved: &Solved,
+    pair: Pair<'_>,
+    work: &mut Workspace,
+    out: &mut Vec<Crossing>,
+) {
+    let (mesh, Workspace { batch, writer }) = (solved.mesh(), work);
+    batch.only = Some(pair.action);
+    if model.read_actions(pair.point, batch).is_err() || !batch.moves[pair.action] {
+        return;
+    }
+    let first = out.len();
+    let mut near = match AdditiveLaw::on_grid(model.outline(), batch, pair.action) {
+        Some(law) => {
+            mesh.axes
+                .iter()
+                .enumerate()
+                .for_each(|(axis, along)| of_noise(axis, along, law.centre[axis], law.on_axis(axis), out));
+            if out.len() == first { return } else { law.centre.to_vec() }
+        }
+        None => {
+            let Ok(next) = writer.integrator.separated(solved.bellman.scope(model), pair, batch) else {
+                return;
+            };
+            let alive: f64 = next
+                .parts()
+                .iter()
+                .filter(|_| next.may_end)
+                .map(|part| part.weights.iter().sum::<f64>())
+                .product();
+            for (axis, along) in mesh.axes.iter().enumerate() {
+                match next
+                    .parts()
+                    .iter()
+                    .find_map(|part| Some((part, part.axes.iter().position(|own| own == axis)?)))
+                {
+                    Some((part, index)) => of_points(
+                        axis,
+                        along,
+                        part.points[index..].iter().step_by(part.axes.count()).copied().zip(&part.weights),
+                        out,
+                    ),
+                    None => of_points(axis, along, [(next.base[axis], &alive)].into_iter(), out),
+                }
+            }
+            if out.len() == first { return } else { next.likeliest() }
+        }
+    };
+    let (nearest, is_tested) =
+        (mesh.nearest(&near), model.outline().is_additive_on_grid || solved.values.has_risk());
+    let mut kept = first;
+    for index in first..out.len() {
+        let mut crossing = out[index];
+        crossing.node = crossing
+            .side
+            .map_or(nearest, |side| mesh.moved(nearest, crossing.axis, mesh.axes[crossing.axis].end(side)));
+        if !(is_tested && leads_nowhere(model, solved, crossing, &mut near)) {
+            (out[kept], kept) = (crossing, kept + 1);
+        }
+    }
+    out.truncate(kept);
+}
+
+/// Whether the process ends, or meets a dead end, wherever a crossing takes it from about `near`. Its row has that.
+fn leads_nowhere(model: &dyn Model, solved: &Solved, crossing: Crossing, near: &mut [f64]) -> bool {
+    let (mesh, axis, own) = (solved.mesh(), crossing.axis, near[crossing.axis]);
+    if !mesh.is_listed(near) {
+        return model.outline().has_terminal_states && model.is_terminal(near);
+    }
+    let Some(side) = crossing.side.filter(|_| solved.bellman.has_region() && !mesh.axes[axis].is_discrete)
+    else {
+        return false;
+    };
+    let is_blocked = PROBES.iter().all(|probe| {
+        near[axis] =
+            mesh.axes[axis].face(side) + side.outwards() * probe * crossing.distance / crossing.chance;
+        matches!(model.status(near), Ok(Status::Terminal(_) | Status::DeadEnd))
+    });
+    near[axis] = own;
+    is_blocked
+}
+
+fn of_noise(axis: usize, along: &MeshAxis, centre: f64, noise: AxisNoise<'_>, out: &mut Vec<Crossing>) {
+    let deviation = match noise {
+        AxisNoise::Gaussian(0.0) => return of_points(axis, along, [(centre, &1.0)].into_iter(), out),
+        AxisNoise::Gaussian(variance) => variance.sqrt(),
+        AxisNoise::Other(law) => {
+            let rule = law.rule(TAIL_POINTS);
+            return of_points(
+                axis,
+                along,
+                rule.points.iter().map(|noise| centre + noise).zip(&rule.weights),
+                out,
+            );
+        }
+    };
+    if along.is_discrete {
+        return of_points(
+            axis,
+            along,
+            [-deviation, deviation].map(|noise| (centre + noise, &0.5)).into_iter(),
+            out,
+        );
+    }
+    for side in SIDES {
+        let score = side.outwards() * (along.face(side) - centre) / deviation;
+        if score < GAUSSIAN_REACH && along.is_open(side) {
+            let chance = normal::cdf(-score);
+            out.push(Crossing {
+                axis,
+                side: Some(side),
+                chance,
+                distance: deviation * (normal::density(score) - score * chance),
+                node: 0,
+            });
+        }
+    }
+}
+
+fn of_points<'a>(
+    axis: usize,
+    along: &MeshAxis,
+    points: impl Iterator<Item = (f64, &'a f64)>,
+    out: &mut Vec<Crossing>,
+) {
+    let mut found = [Some(Side::Lower), Some(Side::Upper), None].map(|side| Crossing {
+        axis,
+        side,
+        chance: 0.0,
+        distance: 0.0,
+        node: 0,
+    });
+    for (y, weight) in points {
+        let (crossing, distance) = if !along.contains(y) {
+            (&mut found[usize::from(y > along.low())], (y - along.inside(y)).abs())
+        } else if along.is_discrete && !along.is_node(y) {
+            let (cell, share) = along.locate(y, 0);
+            (&mut found[2], share.min(1.0 - share) * along.gap(cell as isize))
+        } else {
+            continue;
+        };
+        (crossing.chance, crossing.distance) =
+            (crossing.chance + weight, crossing.distance + weight * distance);
+    }
+    out.extend(found.into_iter().filter(|crossing| {
+        crossing.chance > 0.0 && crossing.side.is_none_or(|side| along.is_discrete || along.is_open(side))
+    }));
+}
+
+/// The crossings of each node that is wanted, under the policy of one stage, in order.
+pub(super) fn of_policy(
+    model: &dyn Model,
+    solved: &Solved,
+    stage: usize,
+    is_wanted: &(dyn Fn(usize) -> bool + Sync),
+) -> Vec<(usize, Crossing)> {
+    let (mesh, policy) = (solved.mesh(), solved.values.policy(stage));
+    // Only a row with some mass on an open face can have been clamped.
+    let [near_faces] = if mesh.axes.iter().any(|axis| axis.is_discrete) {
+        [Vec::new()]
+    } else {
+        solved.values.expect(stage, [&open_faces(mesh)])
+    };
+    let of_task = |first: usize| {
+        let (mut work, mut point, mut own, mut found) =
+            (Workspace::default(), Vec::new(), Vec::new(), Vec::new());
+        for node in (first..mesh.count().min(first + TASK_NODES))
+            .filter(|&node| near_faces.get(node) != Some(&0.0) && is_wanted(node))
+        {
+            solved.bellman.status.write_point(mesh, node, &mut point);
+            work.batch.stream = node as u64;
+            crossings(model, solved, Pair { point: &point, action: policy[node] }, &mut work, &mut own);
+            found.extend(own.drain(..).map(|crossing| (node, crossing)));
+        }
+        found
+    };
+    (0..mesh.count()).into_par_iter().step_by(TASK_NODES).flat_map_iter(of_task).collect()
+}
+
+/// One at each node on a face that the process can pass, and zero at the others.
+fn open_faces(mesh: &Mesh) -> Vec<f64> {
+    let mut marks = vec![0.0; mesh.count()];
+    for (axis, &stride) in mesh.axes.iter().zip(mesh.shape.strides()) {
+        for side in SIDES.into_iter().filter(|&side| axis.is_open(side)) {
+            marks
+                .chunks_exact_mut(stride * axis.count())
+                .for_each(|slab| slab[axis.end(side) * stride..][..stride].fill(1.0));
+        }
+    }
+    marks
+}
+
+/// Judges what the crossings of the decisions at one stage may do to the value.
+pub(super) struct Harm<'a> {
+    solved: &'a Solved,
+    later: &'a [f64],
+    /// The least size that a value counts as.
+    pub floor: f64,
+    is_last: bool,
+}
+
+impl<'a> Harm<'a> {
+    pub fn new(solved: &'a Solved, stage: usize) -> Self {
+        let (values, later) = (&solved.values, solved.values.after(stage, Layer::Cost));
+        let floor =
+            values.gain.map_or_else(|| LEAST_SIZE * median_size(later), |gain| EXCURSION_STEPS * gain.abs());
+        Self {
+            solved,
+            later,
+            floor: floor.max(f64::MIN_POSITIVE.sqrt()),
+            is_last: !values.minds_dead_ends(stage),
+        }
+    }
+
+    /// What the slope at the face would have added; and, since anything may lie beyond it, `caution` times the chance
+    /// times the size of the value there.
+    pub fn of(&self, crossing: Crossing, caution: f64) -> f64 {
+        let (mesh, Crossing { axis, node, .. }) = (self.solved.mesh(), crossing);
+        let (along, index) = (&mesh.axes[axis], mesh.shape.index(node, axis) as isize);
+        let slope = |step: isize| {
+            let rise =
+                mesh.neighbour(node, axis, step).map_or(0.0, |other| self.later[other] - self.later[node]);
+            rise.abs() / along.gap(index + step.min(0))
+        };
+        // A clock may run off its axis at the horizon, if the terminal cost does not read it.
+        let caution = if self.is_last && along.is_discrete { 0.0 } else { caution };
+        crossing.distance * slope(-1).max(slope(1)) + caution * crossing.chance * self.size(node)
+    }
+
+    /// The size of the value at a node.
+    pub fn size(&self, node: usize) -> f64 {
+        if self.solved.values.gain.is_some() { self.floor } else { self.later[node].abs().max(self.floor) }
+    }
+}

@@ -1,0 +1,327 @@
+//! How wrong a value is: the change from a box that holds the whole process, and then the two legs on that box.
+
+use rayon::prelude::*;
+
+use super::explore::Exploration;
+use super::occupation::{Occupation, visits};
+use super::residual::{Blame, residual_error};
+use super::simulation::{Chooser, simulated_error};
+use super::tails::neglected_cost;
+use super::widen::{DiscreteAxes, Leaks, MOST_WIDENINGS, UNSTABLE, wider_mesh};
+use crate::error::{Error, Result};
+use crate::mesh::Mesh;
+use crate::plan::dead_ends::SAFE_RISK;
+use crate::plan::look_ahead::{LookAhead, Wanted};
+use crate::plan::model::{Model, Pair};
+use crate::plan::settings::Settings;
+use crate::plan::solve::{Earlier, Solved};
+use crate::quantize::Axis;
+use crate::vector::least;
+
+/// For a plan on a given grid, the box holds the process once the clamp may change the value by at most this share.
+const CONTAINED: f64 = 1e-7;
+
+/// Discrete axes are left alone unless leaving them may change the value by this share.
+const OFF_AXIS: f64 = 1e-3;
+
+/// A route is kept if it takes this share of the visits outside the old mesh.
+const USED: f64 = 1e-4;
+
+/// The scheme's error is of first order, so halving the step removes half of it; the rest of this is margin.
+const STEP_MARGIN: f64 = 2.4;
+
+/// The solver's own error, as a share of the value.
+const SOLVER_ERROR: f64 = 1e-8;
+
+/// A solution, with where its process goes from one start. It owns the solution unless that is still the plan's own.
+pub(super) struct Outlook<'a> {
+    first: Option<&'a Solved>,
+    latest: Option<Solved>,
+    pub occupation: Occupation,
+    /// What the clamp may still do to the value.
+    pub leaked: f64,
+}
+
+/// One start, and how its surroundings are searched.
+pub(super) struct Inquiry<'a> {
+    pub model: &'a dyn Model,
+    pub start: &'a [f64],
+    /// The box within which a fault of the model is an error.
+    pub home: Mesh,
+    pub discrete: DiscreteAxes,
+    /// The share of the value that the clamp may change.
+    pub allowed: f64,
+    /// Whether new cells should be as accurate as those of `home`, because they will not be refined.
+    pub keeps_cells: bool,
+    pub settings: Settings,
+}
+
+impl Outlook<'_> {
+    pub fn solved(&self) -> &Solved {
+        self.latest.as_ref().or(self.first).expect("an outlook has one of its two solutions")
+    }
+
+    pub fn into_latest(self) -> Option<Solved> {
+        self.latest
+    }
+}
+
+impl<'a> Inquiry<'a> {
+    /// An inquiry into a plan that was solved on a given grid.
+    fn into_plan(model: &'a dyn Model, start: &'a [f64], home: &Mesh, settings: &Settings) -> Self {
+        Self {
+            model,
+            start,
+            home: home.clone(),
+            discrete: DiscreteAxes::Fixed,
+            allowed: CONTAINED,
+            keeps_cells: true,
+            settings: settings.clone(),
+        }
+    }
+
+    fn outlook<'b>(&self, solved: &'b Solved) -> Result<Outlook<'b>> {
+        Ok(Outlook {
+            first: Some(solved),
+            latest: None,
+            occupation: Occupation::new(self.model, solved, self.start, &self.settings)?,
+            leaked: 0.0,
+        })
+    }
+
+    /// Solves on `mesh`, starting from an earlier solution.
+    pub fn solve<'b>(&self, mesh: Mesh, earlier: Option<&Solved>) -> Result<Outlook<'b>> {
+        let solved = Solved::new(
+            self.model,
+            mesh,
+            Earlier { home: Some(&self.home), solved: earlier, filter: None },
+            &self.settings,
+        )?;
+        if earlier.is_some() && solved.values.solution.was_stopped() {
+            return Err(Error::Stopped { task: "solving on a new grid" });
+        }
+        let occupation = Occupation::new(self.model, &solved, self.start, &self.settings)?;
+        Ok(Outlook { first: None, latest: Some(solved), occupation, leaked: 0.0 })
+    }
+
+    /// Solves on ever wider meshes until the process stays inside. `outlook` is always left with the latest solution.
+    pub fn contain(&self, outlook: &mut Outlook<'_>) -> Result<()> {
+        let (model, mut change) = (self.model, f64::INFINITY);
+        for round in 0.. {
+            let (solved, occupation) = (outlook.solved(), &outlook.occupation);
+            let leaks = Leaks::from_start(
+                model,
+                solved,
+                self.start,
+                occupation,
+                [1.0, if self.discrete == DiscreteAxes::Fixed { 0.0 } else { 1.0 }],
+            );
+            let (allowed, home) = (self.allowed * occupation.scale, self.keeps_cells.then_some(&self.home));
+            let Some(mesh) = wider_mesh(model, solved, &leaks, allowed, self.discrete, home)? else {
+                if let Some((_, fault)) = leaks
+                    .undefined
+                    .as_ref()
+                    .filter(|undefined| undefined.0 > allowed.max(OFF_AXIS * occupation.scale))
+                {
+                    return Err(fault.clone());
+                }
+                outlook.leaked = Leaks::from_start(model, solved, self.start, occupation, [0.0; 2])
+                    .list
+                    .iter()
+                    .map(|leak| leak.harm)
+                    .sum();
+                break;
+            };
+            let unstable = Error::TargetMissed { reached: change, target: self.allowed, cause: UNSTABLE };
+            leaks.check_stable(model).or_else(|error| if round == 0 { Ok(()) } else { Err(error) })?;
+            self.neglected_tails(outlook)?;
+            let wider = match self.solve(mesh, Some(solved)) {
+                Err(Error::Overflow { .. }) => return leaks.check_stable(model).and(Err(unstable)),
+                _ if round == MOST_WIDENINGS => return Err(unstable),
+                wider => wider?,
+            };
+            change = ((wider.occupation.value - occupation.value) / wider.occupation.value).abs();
+            *outlook = wider;
+        }
+        Ok(())
+    }
+
+    /// Solves with the routes that a search has found, and keeps that solution if it is better or takes them. Says
+    /// whether it did.
+    pub fn try_routes(&self, exploration: &Exploration, outlook: &mut Outlook<'_>) -> Result<bool> {
+        let (solved, old) = (outlook.solved(), &outlook.occupation);
+        let value = if old.first.risk > SAFE_RISK { f64::INFINITY } else { old.value };
+        let Some(mesh) = exploration.mesh_with_routes(
+            self.model,
+            solved,
+            value,
+            self.discrete == DiscreteAxes::Guessed,
+        )?
+        else {
+            return Ok(false);
+        };
+        let trial =
+            self.solve(mesh, Some(solved)).and_then(|mut trial| self.contain(&mut trial).map(|()| trial));
+        // The process need never go out there, so a model that fails there is not at fault.
+        let trial = match trial {
+            Err(stopped @ Error::Stopped { .. }) => return Err(stopped),
+            Err(_) => return Ok(false),
+            Ok(trial) => trial,
+        };
+        let (mesh, visits) = (trial.solved().mesh(), trial.occupation.total_visits());
+        let outside: f64 = visits
+            .iter()
+            .enumerate()
+            .filter(|&(node, &visits)| visits > 0.0 && !solved.mesh().contains(&mesh.point(node)))
+            .map(|entry| entry.1)
+            .sum();
+        let is_better = trial.occupation.first.risk <= old.first.risk.max(SAFE_RISK)
+            && trial.occupation.value < value - self.allowed * old.scale;
+        let is_kept = is_better || outside > USED * visits.iter().sum::<f64>();
+        if is_kept {
+            *outlook = trial;
+        }
+        Ok(is_kept)
+    }
+
+    /// What the tails beyond the rules add to the value, judged at the most visited node.
+    pub fn neglected_tails(&self, outlook: &Outlook<'_>) -> Result<f64> {
+        let (solved, visits) = (outlook.solved(), outlook.occupation.total_visits());
+        let (node, stage) = (
+            least(visits.iter().map(|visits| -visits)).map_or(0, |most| most.0),
+            solved.values.objective.stages().unwrap_or(1) - 1,
+        );
+        let first = neglected_cost(
+            self.model,
+            solved,
+            Pair { point: self.start, action: outlook.occupation.first.action },
+            0,
+        )?;
+        let pair = Pair { point: &solved.bellman.point(node), action: solved.values.policy(stage)[node] };
+        Ok(first + visits.iter().sum::<f64>() * neglected_cost(self.model, solved, pair, stage)?)
+    }
+
+    /// The first leg, and what nothing on this mesh can be blamed for.
+    pub fn first_leg(&self, outlook: &Outlook<'_>) -> Result<(Blame, f64)> {
+        let rest =
+            self.neglected_tails(outlook)? + outlook.leaked + SOLVER_ERROR * outlook.occupation.value.abs();
+        Ok((
+            residual_error(
+                self.model,
+                (outlook.solved(), &self.home),
+                self.start,
+                &outlook.occupation,
+                &self.settings,
+            )?,
+            rest,
+        ))
+    }
+
+    /// The second leg, if it shows more than the error that is `known`.
+    pub fn second_leg(&self, outlook: &Outlook<'_>, known: f64) -> Result<Option<Blame>> {
+        simulated_error(
+            self.model,
+            outlook.solved(),
+            self.start,
+            &outlook.occupation,
+            known,
+            self.settings.sampling.seed,
+        )
+    }
+}
+
+/// An estimate of the gap between `value` and the optimal cost from `start`, given a solution for the `home` mesh.
+pub(crate) fn error_estimate(
+    model: &dyn Model,
+    (solved, home): (&Solved, &Mesh),
+    start: &[f64],
+    value: f64,
+    settings: &Settings,
+) -> Result<f64> {
+    let inquiry = Inquiry::into_plan(model, start, home, settings);
+    let mut outlook = inquiry.outlook(solved)?;
+    inquiry.contain(&mut outlook)?;
+    inquiry.try_routes(&Exploration::new(model, start, Some(home))?, &mut outlook)?;
+    let (blame, rest) = inquiry.first_leg(&outlook)?;
+    let first = blame.total() + rest;
+    Ok((outlook.occupation.value - value).abs()
+        + inquiry.second_leg(&outlook, first)?.map_or(first, |blame| blame.total()))
+}
+
+/// An estimate of the error of a diffusion's time step, given the model at its own step and at half of that.
+pub(crate) fn time_step_error(
+    [model, halved]: [&dyn Model; 2],
+    (solved, home): (&Solved, &Mesh),
+    start: &[f64],
+    settings: &Settings,
+) -> Result<f64> {
+    let inquiry = Inquiry::into_plan(model, start, home, settings);
+    let mut outlook = inquiry.outlook(solved)?;
+    inquiry.contain(&mut outlook)?;
+    let finer = Inquiry { model: halved, ..inquiry }.solve(outlook.solved().mesh().clone(), None)?;
+    Ok(STEP_MARGIN * (finer.occupation.value - outlook.occupation.value).abs())
+}
+
+/// The share of its time that the process spends outside the box of `axes`, when `choose` controls it.
+pub(crate) fn share_outside(
+    model: &dyn Model,
+    (solved, home): (&Solved, &Mesh),
+    axes: &[Axis],
+    start: &[f64],
+    choose: &Chooser<'_>,
+    settings: &Settings,
+) -> Result<f64> {
+    let inquiry = Inquiry::into_plan(model, start, home, settings);
+    let mut outlook = inquiry.outlook(solved)?;
+    inquiry.contain(&mut outlook)?;
+    let (solved, objective) = (outlook.solved(), model.outline().objective);
+    let (mesh, mut first_step) = (solved.mesh(), vec![0.0; solved.mesh().count()]);
+    let policy_at = |stage: usize| {
+        let at_node = |node: usize| {
+            choose(&solved.bellman.point(node), stage)
+                .ok()
+                .filter(|&action| solved.values.finite.cost(node, action).is_some())
+        };
+        (0..mesh.count())
+            .into_par_iter()
+            .map(|node| at_node(node).unwrap_or(solved.values.policy(stage)[node]))
+            .collect()
+    };
+    let (first_action, policies) =
+        (choose(start, 0)?, (0..objective.stages().unwrap_or(1)).map(policy_at).collect::<Vec<Vec<usize>>>());
+    LookAhead::with(|look| {
+        solved.look_ahead(model, start, Wanted::All, look)?;
+        solved
+            .bellman
+            .continuation
+            .successors(&look.pairs, first_action)
+            .into_iter()
+            .for_each(|(node, mass)| first_step[node] += objective.discount() * mass);
+        Result::Ok(())
+    })?;
+    let visits = visits(
+        &solved.values,
+        &|stage| &policies[stage],
+        &|stage| (stage == 1).then(|| first_step.clone()),
+        1,
+        settings,
+    )?;
+    // A node on a face stands for states on both sides of it.
+    let inside = |(axis, index): (usize, usize)| {
+        let (along, y) = (&mesh.axes[axis], mesh.axes[axis].points()[index]);
+        let [low, high] = [index.saturating_sub(1), (index + 1).min(along.cells())]
+            .map(|other| y.midpoint(along.points()[other]));
+        if along.is_interval() {
+            (high.min(axes[axis].high()) - low.max(axes[axis].low())).max(0.0) / (high - low)
+        } else {
+            1.0
+        }
+    };
+    let mut total = f64::from(solved.values.gain.is_none());
+    let mut outside = total * f64::from(!axes.iter().zip(start).all(|(axis, &y)| axis.contains(y)));
+    for (node, visits) in visits.iter().flat_map(|layer| layer.iter().enumerate()) {
+        outside += visits * (1.0 - mesh.shape.indices(node).enumerate().map(inside).product::<f64>());
+        total += visits;
+    }
+    Ok(if total > 0.0 { (outside / total).clamp(0.0, 1.0) } else { 0.0 })
+}

@@ -1,0 +1,268 @@
+//! A search of the true model for better options than a mesh shows: rewards many steps away, and routes round obstacles.
+//!
+//! It is breadth-first, with real steps, at the resolution of a step and as far as the discount lets a cost matter.
+
+use std::collections::HashSet;
+
+use super::exact_values::with_values;
+use super::reachability::Stepper;
+use crate::error::Result;
+use crate::mesh::{Mesh, MeshAxis, SIDES, covering};
+use crate::objective::Objective;
+use crate::plan::model::{Fate, Model, Pair, Status};
+use crate::plan::solve::Solved;
+use crate::vector::least;
+
+/// The next states that the search may read, on one axis and on several.
+const BUDGETS: [usize; 2] = [100_000, 500_000];
+
+/// States are told apart at this many parts of a step, likewise.
+const PARTS_OF_A_STEP: [f64; 2] = [8.0, 2.0];
+
+/// Noise carries the search too, at these scores of each shock.
+const SCORES: [f64; 2] = [-2.0, 2.0];
+
+/// A state lies beyond the horizon once the discount has shrunk its costs to this share.
+const DISCOUNTED_AWAY: f64 = 1e-6;
+
+/// The states that are tried as lures, from the most promising on.
+const CANDIDATES: usize = 64;
+
+/// The most cells that a route is given along one axis, by the number of axes.
+const ROUTE_CELLS: [f64; 4] = [2000.0, 128.0, 32.0, 12.0];
+
+/// A cost is lower than another only by more than this share of their sizes.
+const ROUNDING: f64 = 1e-9;
+
+#[derive(Clone, Copy)]
+struct Visit {
+    parent: usize,
+    steps: usize,
+    /// The discount so far, and the discounted cost of getting here.
+    weight: f64,
+    paid: f64,
+    /// The exit cost if the process ends here, and otherwise the least stage cost.
+    cost: f64,
+    ends: bool,
+    /// The cost of getting here and ending, or staying on at the least stage cost.
+    promise: f64,
+}
+
+/// The states that a search reached.
+pub(super) struct Exploration {
+    points: Vec<f64>,
+    visits: Vec<Visit>,
+    /// By axis, the length of a step.
+    pub steps: Vec<f64>,
+}
+
+impl Exploration {
+    /// Searches from `start`, keeping to the values of the discrete axes of `listed`.
+    pub fn new(model: &dyn Model, start: &[f64], listed: Option<&Mesh>) -> Result<Self> {
+        let (objective, dimension, mut stepper) =
+            (model.outline().objective, start.len(), Stepper::new(model, listed));
+        let first = Visit {
+            parent: 0,
+            steps: 0,
+            weight: 1.0,
+            paid: 0.0,
+            cost: 0.0,
+            ends: false,
+            promise: f64::INFINITY,
+        };
+        let mut search =
+            Self { points: start.to_vec(), visits: vec![first], steps: step_lengths(&mut stepper, start)? };
+        let kind = usize::from(dimension > 1);
+        let cell = |steps: &[f64], point: &[f64], ends: bool| {
+            let index = |axis: usize| {
+                let y = listed
+                    .filter(|mesh| mesh.axes[axis].is_periodic)
+                    .map_or(point[axis], |mesh| mesh.axes[axis].inside(point[axis]));
+                if steps[axis] > 0.0 {
+                    ((y - start[axis]) * PARTS_OF_A_STEP[kind] / steps[axis]).round() as i64 as u64
+                } else {
+                    y.to_bits()
+                }
+            };
+            (0..dimension).fold(u64::from(ends), |key, axis| {
+                (key ^ index(axis)).wrapping_mul(0x9E37_79B9_7F4A_7C15).rotate_left(u64::BITS / 2)
+            })
+        };
+        let (mut seen, mut point, mut head) =
+            (HashSet::from([cell(&search.steps, start, false)]), Vec::new(), 0);
+        while head < search.visits.len() {
+            let (here, Visit { steps, weight, paid, ends, .. }) = (head, search.visits[head]);
+            head += 1;
+            search.points[here * dimension..][..dimension].clone_into(&mut point);
+            let Some(actions) = (!ends).then(|| stepper.actions(&point).ok()).flatten() else { continue };
+            search.appraise(here, &stepper, objective);
+            if stepper.work > BUDGETS[kind]
+                || weight < DISCOUNTED_AWAY
+                || objective.stages() == Some(steps + 1)
+            {
+                continue;
+            }
+            let cheapest =
+                least(actions.iter().map(|&action| stepper.batch.costs[action])).map(|best| actions[best.0]);
+            for action in actions {
+                let paid = paid + weight * stepper.batch.costs[action];
+                let Ok(next) = stepper.landmarks(
+                    Pair { point: &point, action },
+                    if Some(action) == cheapest { &SCORES } else { &[] },
+                ) else {
+                    continue;
+                };
+                for (index, arrival) in next.points.chunks_exact(dimension).enumerate() {
+                    let exit_cost = if let Fate::Ends(cost) = next.fate(index) { Some(cost) } else { None };
+                    if seen.insert(cell(&search.steps, arrival, exit_cost.is_some())) {
+                        let exit_cost =
+                            exit_cost.or_else(|| model.status(arrival).ok().and_then(Status::exit_cost));
+                        let (weight, paid) = (
+                            weight * objective.discount(),
+                            paid + weight * next.costs.get(index).unwrap_or(&0.0),
+                        );
+                        let cost = exit_cost.unwrap_or(f64::INFINITY);
+                        search.visits.push(Visit {
+                            parent: here,
+                            steps: steps + 1,
+                            weight,
+                            paid,
+                            cost,
+                            ends: exit_cost.is_some(),
+                            promise: paid + weight * cost,
+                        });
+                        search.points.extend_from_slice(arrival);
+                    }
+                }
+            }
+        }
+        Ok(search)
+    }
+
+    /// Notes what stopping at a state, or staying there, promises.
+    fn appraise(&mut self, here: usize, stepper: &Stepper<'_>, objective: Objective) {
+        let (visit, batch) = (&mut self.visits[here], &stepper.batch);
+        let least_of = |moves: bool| {
+            batch
+                .costs
+                .iter()
+                .zip(&batch.moves)
+                .filter(|entry| *entry.1 == moves)
+                .fold(f64::INFINITY, |least, entry| least.min(*entry.0))
+        };
+        let (stopping, moving) = (least_of(false), least_of(true));
+        let stages = objective
+            .stages()
+            .map_or(f64::INFINITY, |stages| (stages - visit.steps) as f64)
+            .min(1.0 / (1.0 - objective.discount()));
+        let staying = if moving == 0.0 { 0.0 } else { stages * moving };
+        visit.cost = batch.least_cost();
+        visit.promise = if objective == Objective::Average {
+            moving
+        } else {
+            visit.paid + visit.weight * stopping.min(staying)
+        };
+    }
+
+    fn point(&self, index: usize) -> &[f64] {
+        &self.points[index * self.steps.len()..][..self.steps.len()]
+    }
+
+    /// The mesh of `solved` with nodes all along the routes to the best ending, and the best state, that promise less
+    /// than `value` and that it does not know of. It is `None` if there is neither.
+    pub fn mesh_with_routes(
+        &self,
+        model: &dyn Model,
+        solved: &Solved,
+        value: f64,
+        may_convert: bool,
+    ) -> Result<Option<Mesh>> {
+        let (mesh, mut routes) = (solved.mesh(), Vec::new());
+        for ends in [true, false] {
+            let mut candidates: Vec<usize> = (1..self.visits.len())
+                .filter(|&index| self.visits[index].ends == ends && self.visits[index].promise < value)
+                .collect();
+            candidates.sort_by(|&a, &b| self.visits[a].promise.total_cmp(&self.visits[b].promise));
+            let lure =
+                candidates.into_iter().take(CANDIDATES).find(|&index| self.is_unknown(model, solved, index));
+            routes
+                .extend(std::iter::successors(lure, |&index| (index > 0).then(|| self.visits[index].parent)));
+        }
+        if routes.is_empty() {
+            return Ok(None);
+        }
+        let most = ROUTE_CELLS
+            [mesh.axes.iter().filter(|axis| !axis.is_discrete).count().clamp(1, ROUTE_CELLS.len()) - 1];
+        let with_route = |(axis, along): (usize, &MeshAxis)| {
+            let route = routes.iter().map(|&index| self.point(index)[axis]);
+            let range @ [low, high] = route
+                .clone()
+                .fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], y| [low.min(y), high.max(y)]);
+            if along.is_discrete {
+                return with_values(along, route.collect(), mesh, may_convert)
+                    .unwrap_or_else(|| along.clone());
+            }
+            let spacing = (self.steps[axis] / 2.0).max((high - low) / most);
+            if along.is_periodic || high - low <= along.resolution() {
+                along.clone()
+            } else {
+                covering(along, range, spacing)
+            }
+        };
+        let routed = Mesh::new(mesh.axes.iter().enumerate().map(with_route).collect())?;
+        Ok(routed
+            .axes
+            .iter()
+            .zip(&mesh.axes)
+            .any(|(new, old)| new.points() != old.points())
+            .then_some(routed))
+    }
+
+    /// Whether a state is cheaper than the nodes around it, and lies outside the mesh or in a cell wider than a step.
+    fn is_unknown(&self, model: &dyn Model, solved: &Solved, index: usize) -> bool {
+        let (mesh, point, visit, mut stepper) =
+            (solved.mesh(), self.point(index), &self.visits[index], Stepper::new(model, None));
+        let is_coarse = mesh
+            .axes
+            .iter()
+            .zip(point)
+            .zip(&self.steps)
+            .any(|((axis, &y), &step)| !axis.is_node(y) && axis.gap_at(y) > step);
+        let is_as_cheap = &mut |corner: usize| {
+            let cost = match visit.ends {
+                true => model.status(&mesh.point(corner)).ok().and_then(Status::exit_cost),
+                false => {
+                    stepper.actions(&solved.bellman.point(corner)).ok().map(|_| stepper.batch.least_cost())
+                }
+            };
+            cost.is_some_and(|cost| cost <= visit.cost + ROUNDING * (cost.abs() + visit.cost.abs()))
+        };
+        let leaves_mesh = || {
+            std::iter::successors(Some(index), |&at| (at > 0).then(|| self.visits[at].parent))
+                .any(|at| !mesh.contains(self.point(at)))
+        };
+        // A known ending may still have an unknown route.
+        (visit.ends && leaves_mesh())
+            || ((is_coarse || !mesh.contains(point)) && !mesh.any_corner(point, is_as_cheap))
+    }
+}
+
+/// By axis, the longest move among the first few steps from `start`, which are enough for every coordinate to move.
+fn step_lengths(stepper: &mut Stepper<'_>, start: &[f64]) -> Result<Vec<f64>> {
+    let (mut lengths, mut frontier) = (vec![0.0_f64; start.len()], vec![start.to_vec()]);
+    stepper.actions(start)?;
+    for _ in 0..start.len() {
+        let mut next = Vec::new();
+        for point in frontier.iter().filter(|point| stepper.model.status(point) == Ok(Status::Live)) {
+            for (axis, side) in (0..start.len()).flat_map(|axis| SIDES.map(|side| (axis, side))) {
+                let Ok(arrival) = stepper.farthest(point, (axis, side), SCORES[1]) else { continue };
+                if (arrival[axis] - point[axis]).abs() > lengths[axis] {
+                    lengths[axis] = (arrival[axis] - point[axis]).abs();
+                    next.push(arrival);
+                }
+            }
+        }
+        frontier = next;
+    }
+    Ok(lengths)
+}

@@ -1,0 +1,213 @@
+//! Which nodes' values depend on the clamp at the faces, by one backward evaluation of the policy.
+
+use super::crossing::{Crossing, Harm, of_policy};
+use crate::error::Result;
+use crate::mesh::Mesh;
+use crate::plan::model::Model;
+use crate::plan::settings::Settings;
+use crate::plan::solve::Solved;
+
+/// The clamp matters once it may change a value by this share over the squared number of cells, which is well under
+/// the cells' own error; but by at least the second share, and at most the third.
+const SHARE_OF_CELL_ERROR: [f64; 3] = [0.05, 1e-7, 1e-4];
+
+/// Where the grid was chosen for a tolerance, the clamp matters at this share of that.
+const SHARE_OF_TOLERANCE: f64 = 0.1;
+
+/// Extending is cheap for up to this many axes and pairs, counting this many new nodes an axis. There any chance of
+/// leaving counts in full. Beyond it, mostly the slope at the face counts, against a looser threshold.
+const CHEAP: (usize, f64, usize) = (3, 4e6, 16);
+const COSTLY: Sensitivity = Sensitivity { threshold: 1e-3, caution: 0.01 };
+
+/// Leaving a discrete axis is an error, so it too must be seen to matter.
+const DISCRETE: Sensitivity = Sensitivity { threshold: 2e-4, caution: 0.1 };
+
+/// Under average cost, a decision is judged by the clamp within about a hundred steps.
+pub(super) const DECISION_DISCOUNT: f64 = 0.99;
+
+/// An exposure is only compared with a threshold, so this relative error will do.
+const TOLERANCE: f64 = 0.3;
+
+/// When the clamp is taken to matter.
+#[derive(Clone, Copy)]
+pub(super) struct Sensitivity {
+    /// The share of a value that the harm may be.
+    pub threshold: f64,
+    /// How much a chance of crossing counts apart from the slope; see [`Harm::of`].
+    pub caution: f64,
+}
+
+/// What a value is exposed to.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Edge {
+    /// A face, beyond which the mesh can be extended.
+    Open,
+    /// The values of a discrete axis, or a node at which the model is not defined.
+    Closed,
+}
+
+impl Edge {
+    pub fn of(mesh: &Mesh, crossing: Crossing) -> Self {
+        if mesh.axes[crossing.axis].is_discrete { Self::Closed } else { Self::Open }
+    }
+
+    /// The sensitivity that suits a plan on `mesh`.
+    pub fn sensitivity(self, model: &dyn Model, mesh: &Mesh, settings: &Settings) -> Sensitivity {
+        let extensible = || mesh.axes.iter().filter(|axis| axis.is_interval());
+        let nodes: f64 = mesh
+            .axes
+            .iter()
+            .map(|axis| (axis.count() + usize::from(axis.is_interval()) * CHEAP.2) as f64)
+            .product();
+        let ([share, least, most], cells) =
+            (SHARE_OF_CELL_ERROR, extensible().map(|axis| axis.cells()).max().unwrap_or(1) as f64);
+        let own = match self {
+            Self::Closed => DISCRETE,
+            Self::Open
+                if extensible().count() > CHEAP.0 || nodes * model.outline().actions as f64 > CHEAP.1 =>
+            {
+                COSTLY
+            }
+            Self::Open => {
+                Sensitivity { threshold: (share / (cells * cells)).clamp(least, most), caution: 1.0 }
+            }
+        };
+        Sensitivity {
+            threshold: settings.tolerance.map_or(own.threshold, |tolerance| SHARE_OF_TOLERANCE * tolerance),
+            ..own
+        }
+    }
+}
+
+/// Where one kind of edge matters.
+#[derive(Default)]
+pub(super) struct Exposure {
+    /// By stage and node; a layer is empty if it matters at none.
+    nodes: Vec<Vec<bool>>,
+    /// By stage, the least size that a value counts as.
+    floors: Vec<f64>,
+    /// Whether it matters to the average cost.
+    pub touches_gain: bool,
+}
+
+impl Exposure {
+    /// The exposures to open and to closed edges, for a plan whose own mesh is `home`.
+    pub fn both(model: &dyn Model, solved: &Solved, home: &Mesh, settings: &Settings) -> Result<[Self; 2]> {
+        let (values, mesh, edges) = (&solved.values, solved.mesh(), [Edge::Open, Edge::Closed]);
+        let sensitivities = edges.map(|edge| edge.sensitivity(model, home, settings));
+        let (mut exposures, mut later, mut known) =
+            (<[Self; 2]>::default(), [Vec::new(), Vec::new()], (&[][..], Vec::new()));
+        for stage in (0..values.objective.stages().unwrap_or(1)).rev() {
+            let (policy, harm) = (values.policy(stage), Harm::new(solved, stage));
+            // A policy changes little from one stage to the next.
+            let (last_policy, crossings) = &mut known;
+            crossings.retain(|entry: &(usize, Crossing)| last_policy[entry.0] == policy[entry.0]);
+            if *last_policy != policy {
+                crossings.extend(of_policy(model, solved, stage, &|node| {
+                    last_policy.get(node) != Some(&policy[node])
+                }));
+            }
+            *last_policy = policy;
+            for (index, edge) in edges.into_iter().enumerate() {
+                let mut harms = Vec::new();
+                let mut add = |node: usize, harm: f64| {
+                    harms.resize(mesh.count(), 0.0);
+                    harms[node] += harm;
+                };
+                for &(node, crossing) in crossings.iter().filter(|entry| Edge::of(mesh, entry.1) == edge) {
+                    add(node, values.objective.discount() * harm.of(crossing, sensitivities[index].caution));
+                }
+                solved
+                    .undefined
+                    .iter()
+                    .filter(|_| edge == Edge::Closed)
+                    .for_each(|&(node, _)| add(node, harm.size(node)));
+                exposures[index].add_stage(
+                    solved,
+                    (stage, harms),
+                    &mut later[index],
+                    (sensitivities[index].threshold, harm.floor),
+                    settings,
+                )?;
+            }
+        }
+        for exposure in &mut exposures {
+            exposure.nodes.reverse();
+            exposure.floors.reverse();
+        }
+        Ok(exposures)
+    }
+
+    /// Adds up the `harms` of one step, given the sums from the `later` stages, and compares them with the values.
+    fn add_stage(
+        &mut self,
+        solved: &Solved,
+        (stage, mut harms): (usize, Vec<f64>),
+        later: &mut Vec<f64>,
+        (threshold, floor): (f64, f64),
+        settings: &Settings,
+    ) -> Result<()> {
+        let (values, solver) = (&solved.values, settings.with_tolerance(TOLERANCE).solver);
+        let (finite, policy, discount) = (&values.finite, values.policy(stage), values.objective.discount());
+        if !later.is_empty() {
+            let [expected] = values.expect(stage, [later]);
+            harms.resize(expected.len(), 0.0);
+            harms.iter_mut().zip(expected).for_each(|(harm, later)| *harm += discount * later);
+        } else if values.terminal_costs.is_none() && !harms.is_empty() {
+            let mut discount = discount;
+            if let Some(gain) = values.gain {
+                let shares = solver.rough_stationary_distribution(
+                    finite,
+                    policy,
+                    &vec![1.0 / harms.len() as f64; harms.len()],
+                )?;
+                self.touches_gain = shares.iter().zip(&harms).map(|(share, harm)| share * harm).sum::<f64>()
+                    > threshold * gain.abs();
+                discount = DECISION_DISCOUNT;
+            }
+            harms = accumulate(solved, harms, discount, threshold * floor, settings)?;
+        }
+        let is_exposed: Vec<bool> = harms
+            .iter()
+            .zip(sizes(solved, stage))
+            .map(|(harm, size)| *harm > threshold * size.abs().max(floor))
+            .collect();
+        self.nodes.push(if is_exposed.contains(&true) { is_exposed } else { Vec::new() });
+        self.floors.push(floor);
+        *later = harms;
+        Ok(())
+    }
+
+    /// What the harm from a node is measured against.
+    pub fn size(&self, solved: &Solved, stage: usize, node: usize) -> f64 {
+        sizes(solved, stage)[node].abs().max(self.floors[stage]).min(f64::MAX)
+    }
+
+    pub fn is_exposed(&self, stage: usize, node: usize) -> bool {
+        self.nodes[stage].get(node) == Some(&true)
+    }
+
+    /// Whether some corner of the cell around `point` is exposed.
+    pub fn touches(&self, mesh: &Mesh, stage: usize, point: &[f64]) -> bool {
+        !self.nodes[stage].is_empty() && mesh.any_corner(point, &mut |corner| self.nodes[stage][corner])
+    }
+}
+
+fn sizes(solved: &Solved, stage: usize) -> &[f64] {
+    solved.values.solution.values_at(stage).unwrap_or(solved.values.solution.relative_values())
+}
+
+/// The discounted sums of `harms` along the policy, each to within a share of itself or of `negligible`.
+fn accumulate(
+    solved: &Solved,
+    mut harms: Vec<f64>,
+    discount: f64,
+    negligible: f64,
+    settings: &Settings,
+) -> Result<Vec<f64>> {
+    // A constant spares the solver from finding the smallest sums on their own scale.
+    let offset = if discount < 1.0 { 0.5 * negligible } else { 0.0 };
+    harms.iter_mut().for_each(|harm| *harm += (1.0 - discount) * offset);
+    let values = &solved.values;
+    settings.with_tolerance(TOLERANCE).solver.accumulate(&values.finite, values.policy(0), &harms, discount)
+}

@@ -1,0 +1,271 @@
+//! Answers for the true model from a solution on any box.
+//!
+//! The box is where the user wants answers, not where the world ends. Where a value depends on the clamp at its faces,
+//! the mesh is extended and solved again, as often as needed. Each extension is made when it is first needed, and
+//! depends only on the one before it, so no answer depends on the order of the questions.
+
+use std::sync::OnceLock;
+
+use super::exposure::{DECISION_DISCOUNT, Edge, Exposure};
+use super::occupation::visits;
+use super::reachability::Stepper;
+use super::tails::neglected_cost;
+use super::widen::{DiscreteAxes, Leaks, MOST_WIDENINGS, UNSTABLE, cautions, gentle_growth, wider_mesh};
+use crate::error::{Error, Result};
+use crate::mesh::{Mesh, SIDES, Side, extended};
+use crate::plan::model::{Model, Pair, Status};
+use crate::plan::settings::Settings;
+use crate::plan::solve::{Earlier, Layer, Solved};
+use crate::threads::{kept, made_once};
+use crate::vector::least;
+
+/// A face is extended if it does this share of the harm that made a node exposed.
+const SHARE_OF_THRESHOLD: f64 = 0.3;
+
+/// How many lengths of its axis beyond each face a cheaper region is looked for.
+const FAR: f64 = 64.0;
+
+/// The next states that the look beyond one face may read: this many, or this share of the pairs if that is more.
+const LOOK_BUDGET: (usize, f64) = (600, 0.01);
+
+/// A region lies beyond the horizon once the discount has shrunk its costs to this share.
+const DISCOUNTED_AWAY: f64 = 1e-7;
+
+/// A cost is below a trend only by more than this share of their sizes.
+const ROUNDING: f64 = 1e-9;
+
+/// What is asked about a state.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Question {
+    /// Its value or its action, which must be right.
+    Answer,
+    /// The average cost.
+    Gain,
+    /// The best that can be done there, as in a simulation that has strayed. What cannot be known is no error.
+    Attempt,
+}
+
+/// A solution, and the chain of its extensions.
+pub(crate) struct Extensible {
+    pub solved: Solved,
+    exposures: OnceLock<Result<[Exposure; 2]>>,
+    /// For the first solution only: the faces beyond which something cheaper lies, and how far.
+    lures: OnceLock<Vec<(usize, Side, f64)>>,
+    lowest: OnceLock<(usize, f64)>,
+    wider: OnceLock<Result<Option<Box<Extensible>>>>,
+}
+
+impl Extensible {
+    pub fn new(solved: Solved) -> Self {
+        Self {
+            solved,
+            exposures: OnceLock::new(),
+            lures: OnceLock::new(),
+            lowest: OnceLock::new(),
+            wider: OnceLock::new(),
+        }
+    }
+
+    /// A solution for which the search beyond the box has been made already.
+    pub fn searched(solved: Solved) -> Self {
+        Self { lures: OnceLock::from(Vec::new()), ..Self::new(solved) }
+    }
+
+    /// The node with the least value, and that value.
+    pub fn lowest_node(&self) -> (usize, f64) {
+        *self.lowest.get_or_init(|| {
+            least(self.solved.values.after(0, Layer::Cost).iter().copied()).unwrap_or((0, 0.0))
+        })
+    }
+
+    /// The first solution in the chain that answers for the true model at `point`.
+    pub fn answering(
+        &self,
+        model: &dyn Model,
+        point: &[f64],
+        stage: usize,
+        question: Question,
+        settings: &Settings,
+    ) -> Result<&Solved> {
+        let (home, mut current) = (self.solved.mesh(), self);
+        if self.solved.values.solution.was_stopped() {
+            return Ok(&self.solved);
+        }
+        let is_lured = !kept(&self.lures, || lures(model, &self.solved)).is_empty();
+        for depth in 0..=MOST_WIDENINGS {
+            let (solved, [open, closed]) = (&current.solved, current.exposures(model, home, settings)?);
+            let touches = |exposure: &Exposure| {
+                exposure.touches_gain
+                    || (question != Question::Gain && exposure.touches(solved.mesh(), stage, point))
+            };
+            if (depth == 0 && is_lured) || touches(open) {
+                match current.wider(model, home, depth, settings) {
+                    Ok(Some(wider)) => {
+                        current = wider;
+                        continue;
+                    }
+                    Err(error)
+                        if question != Question::Attempt || matches!(error, Error::TooLarge { .. }) =>
+                    {
+                        return Err(error);
+                    }
+                    _ => {}
+                }
+            }
+            if question != Question::Attempt && touches(closed) {
+                return current.closed_fault(model, (stage, point), settings)?.map_or(Ok(solved), Err);
+            }
+            return Ok(solved);
+        }
+        Ok(&current.solved)
+    }
+
+    fn exposures(&self, model: &dyn Model, home: &Mesh, settings: &Settings) -> Result<&[Exposure; 2]> {
+        let find = || {
+            let (solved, middle) = (
+                &self.solved,
+                home.axes.iter().map(|axis| axis.points()[axis.count() / 2]).collect::<Vec<_>>(),
+            );
+            let (node, stage) =
+                (solved.mesh().nearest(&middle), solved.values.objective.stages().unwrap_or(1) - 1);
+            neglected_cost(
+                model,
+                solved,
+                Pair { point: &solved.bellman.point(node), action: solved.values.policy(stage)[node] },
+                stage,
+            )?;
+            Exposure::both(model, solved, home, settings)
+        };
+        made_once(&self.exposures, find).as_ref().map_err(Error::clone)
+    }
+
+    /// The way off a discrete axis, or into where the model is not defined, that matters most from `point`.
+    fn closed_fault(
+        &self,
+        model: &dyn Model,
+        (stage, point): (usize, &[f64]),
+        settings: &Settings,
+    ) -> Result<Option<Error>> {
+        let (solved, mut start) = (&self.solved, vec![0.0; self.solved.mesh().count()]);
+        solved.mesh().corners(point).into_iter().for_each(|corner| start[corner] = 1.0);
+        let mut layers = visits(
+            &solved.values,
+            &|stage| solved.values.policy(stage),
+            &|at| (at == stage).then(|| start.clone()),
+            stage,
+            settings,
+        )?;
+        layers[0].iter_mut().zip(&start).for_each(|(visits, own)| *visits = visits.max(*own));
+        Ok(Leaks::of_visits(model, solved, &layers, stage, [1.0; 2]).closed_fault(model, solved))
+    }
+
+    fn wider(
+        &self,
+        model: &dyn Model,
+        home: &Mesh,
+        depth: usize,
+        settings: &Settings,
+    ) -> Result<Option<&Self>> {
+        let extend = || {
+            let (solved, leaks) = (&self.solved, self.leaks(model, home, settings)?);
+            let allowed = SHARE_OF_THRESHOLD * Edge::Open.sensitivity(model, home, settings).threshold;
+            leaks.check_stable(model).or_else(|error| if depth == 0 { Ok(()) } else { Err(error) })?;
+            let mut mesh = wider_mesh(model, solved, &leaks, allowed, DiscreteAxes::Fixed, Some(home))?;
+            for &(axis, side, limit) in self.lures.get().into_iter().flatten() {
+                let wide = mesh.as_ref().unwrap_or(home);
+                if side.outwards() * (limit - wide.axes[axis].face(side)) > 0.0 {
+                    mesh = Some(wide.with_axis(
+                        axis,
+                        extended(&wide.axes[axis], side, limit, gentle_growth(home, axis)),
+                    )?);
+                }
+            }
+            let Some(mesh) = mesh else { return Ok(None) };
+            let unstable = Error::TargetMissed { reached: f64::INFINITY, target: allowed, cause: UNSTABLE };
+            if depth == MOST_WIDENINGS {
+                return Err(unstable);
+            }
+            match Solved::new(
+                model,
+                mesh,
+                Earlier { home: Some(home), solved: Some(solved), filter: None },
+                settings,
+            ) {
+                Err(Error::Overflow { .. }) => leaks.check_stable(model).and(Err(unstable)),
+                wider => Ok(Some(Box::new(Self::new(wider?)))),
+            }
+        };
+        made_once(&self.wider, extend).as_ref().map(Option::as_deref).map_err(Error::clone)
+    }
+
+    /// The leaks of the process from all exposed nodes in the `home` box, each relative to that node's value.
+    fn leaks(&self, model: &dyn Model, home: &Mesh, settings: &Settings) -> Result<Leaks> {
+        let (solved, [open, _]) = (&self.solved, self.exposures(model, home, settings)?);
+        let (values, mesh) = (&solved.values, solved.mesh());
+        let is_home: Vec<bool> = (0..mesh.count()).map(|node| home.contains(&mesh.point(node))).collect();
+        let enters = |stage: usize| {
+            let weight = |node: usize| {
+                f64::from(is_home[node] && (open.touches_gain || open.is_exposed(stage, node)))
+                    / open.size(solved, stage, node)
+            };
+            (stage < values.objective.stages().unwrap_or(1))
+                .then(|| (0..mesh.count()).map(weight).collect::<Vec<f64>>())
+        };
+        let mut layers = visits(values, &|stage| values.policy(stage), &enters, 0, settings)?;
+        if let (Some(_), Some(own)) = (values.gain, enters(0)) {
+            // The long-run law leaves out the first steps, on which an action depends.
+            let early = settings.solver.visits(&values.finite, values.policy(0), &own, DECISION_DISCOUNT)?;
+            layers[0]
+                .iter_mut()
+                .zip(early)
+                .for_each(|(visits, early)| *visits = *visits * f64::from(open.touches_gain) + early);
+        }
+        let sensitivities = [Edge::Open, Edge::Closed].map(|edge| edge.sensitivity(model, home, settings));
+        Ok(Leaks::of_visits(model, solved, &layers, 0, cautions(sensitivities)))
+    }
+}
+
+/// The faces beyond which the actions alone can drive the process to something cheaper than the box foretells. A policy
+/// that stays inside shows no sign of it, since the values are flat out there.
+fn lures(model: &dyn Model, solved: &Solved) -> Vec<(usize, Side, f64)> {
+    let (mesh, objective, later) =
+        (solved.mesh(), solved.values.objective, solved.values.after(0, Layer::Cost));
+    let steps =
+        objective.stages().unwrap_or((DISCOUNTED_AWAY.ln() / objective.discount().ln()).abs() as usize);
+    let budget =
+        LOOK_BUDGET.0.max((LOOK_BUDGET.1 * (mesh.count() * model.outline().actions) as f64) as usize);
+    let middle = mesh.shape.flat(mesh.axes.iter().map(|axis| axis.count() / 2));
+    let beyond = |(axis, side): (usize, Side)| {
+        let (along, mut stepper) = (&mesh.axes[axis], Stepper::new(model, Some(mesh)));
+        let node = mesh.moved(middle, axis, along.end(side));
+        let [inner, start] = [mesh.neighbour(node, axis, -side.outwards() as isize)?, node]
+            .map(|node| solved.bellman.point(node));
+        let mut least_cost = |point: &[f64]| {
+            stepper.actions(point).ok().map(|moving| (stepper.batch.least_cost(), moving.len()))
+        };
+        let ((inner_cost, _), (face_cost, _)) =
+            (least_cost(&inner)?, least_cost(&start).filter(|found| found.1 > 1)?);
+        let (trend, mut limit) =
+            (((face_cost - inner_cost) / (start[axis] - inner[axis]).abs()).min(0.0), None);
+        let goal = along.face(side) + side.outwards() * FAR * along.length();
+        stepper.walk(start.clone(), (axis, side), goal, 0.0, steps, &mut |stepper, point| {
+            let is_cheap = match model.status(point) {
+                Ok(Status::Terminal(cost)) => cost < later[node],
+                Ok(Status::Live) if stepper.actions(point).is_ok() => {
+                    let (cost, foretold) =
+                        (stepper.batch.least_cost(), face_cost + trend * (point[axis] - start[axis]).abs());
+                    cost < foretold - ROUNDING * (cost.abs() + foretold.abs()) && !along.contains(point[axis])
+                }
+                _ => false,
+            };
+            limit = if is_cheap && !along.contains(point[axis]) { Some(point[axis]) } else { limit };
+            stepper.work < budget
+        });
+        Some((axis, side, limit?))
+    };
+    let faces = (0..mesh.dimension()).flat_map(|axis| SIDES.map(|side| (axis, side)));
+    faces
+        .filter(|&(axis, side)| mesh.axes[axis].is_interval() && mesh.axes[axis].is_open(side))
+        .filter_map(beyond)
+        .collect()
+}

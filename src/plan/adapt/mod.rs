@@ -1,0 +1,24 @@
+//! Making a plan answer to the true model: beyond its box, and between its nodes.
+//!
+//! A solution and an estimate that look at the model through the same mesh and the same quadrature endorse each other's
+//! mistakes. So everything here also takes true steps.
+
+mod crossing;
+mod estimate;
+mod exact_values;
+mod explore;
+mod exposure;
+mod extension;
+mod occupation;
+mod reachability;
+mod refine;
+mod residual;
+mod simulation;
+mod tails;
+mod widen;
+
+pub(super) use estimate::{error_estimate, share_outside, time_step_error};
+pub(super) use extension::{Extensible, Question};
+pub(super) use reachability::median_step;
+pub(super) use refine::refine;
+pub(super) use simulation::simulated_cost;

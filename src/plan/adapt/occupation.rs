@@ -1,0 +1,120 @@
+//! A solved model as seen from one start: its value there, and where the process then spends its time.
+
+use crate::error::{Error, Result};
+use crate::plan::look_ahead::{Choice, LookAhead, Wanted};
+use crate::plan::model::Model;
+use crate::plan::settings::Settings;
+use crate::plan::solve::{Layer, Solved, Values};
+
+/// The share of the visits that may be misplaced. It is far below any tolerance, since rare states can be costly.
+const VISIT_TOLERANCE: f64 = 1e-9;
+
+/// A value counts as at least this share of what it would be with every cost replaced by its magnitude, and at least
+/// the second share of the median value at the nodes. A value nearer to zero has no useful relative error.
+const LEAST_SHARES: [f64; 2] = [1e-2, 1e-6];
+
+/// The nodes from which a median is taken.
+const MEDIAN_SAMPLE: usize = 512;
+
+pub(super) struct Occupation {
+    /// The first decision.
+    pub first: Choice,
+    /// The cost from the start: the gain, for average cost.
+    pub value: f64,
+    /// What an error in the value is measured against.
+    pub scale: f64,
+    /// `βᵗ·P(Xₜ = node)` for each t from 1 to a finite horizon. Otherwise one layer: their sum, or for average cost
+    /// the long-run law.
+    pub visits: Vec<Vec<f64>>,
+}
+
+impl Occupation {
+    pub fn new(model: &dyn Model, solved: &Solved, start: &[f64], settings: &Settings) -> Result<Self> {
+        let (values, mut first_step) = (&solved.values, vec![0.0; solved.mesh().count()]);
+        let (first, first_cost) = LookAhead::with(|look| {
+            solved.look_ahead(model, start, Wanted::Best(0), look)?;
+            solved.score(model, start, 0, look)?;
+            let first = look
+                .choose(values, 0)
+                .ok_or_else(|| Error::NoFeasibleAction { state: model.describe(start) })?;
+            for (node, mass) in solved.bellman.continuation.successors(&look.pairs, first.action) {
+                first_step[node] += values.objective.discount() * mass;
+            }
+            Result::Ok((first, look.work.batch.costs[first.action].abs()))
+        })?;
+        let visits = visits(
+            values,
+            &|stage| values.policy(stage),
+            &|stage| (stage == 1).then(|| first_step.clone()),
+            1,
+            settings,
+        )?;
+        let (value, mut gross) = values.gain.map_or((first.cost, first_cost), |gain| (gain, 0.0));
+        for (stage, layer) in (1..).zip(&visits) {
+            let (terminal, policy) =
+                (values.terminal_costs.as_ref().filter(|_| stage == visits.len()), values.policy(stage));
+            let cost = |node: usize| {
+                terminal.map_or_else(
+                    || values.finite.cost(node, policy[node]).unwrap_or(0.0),
+                    |costs| costs[node],
+                )
+            };
+            gross += layer
+                .iter()
+                .enumerate()
+                .filter(|entry| *entry.1 > 0.0)
+                .map(|(node, visits)| visits * cost(node).abs())
+                .sum::<f64>();
+        }
+        let typical = if values.gain.is_some() { 0.0 } else { median_size(values.after(0, Layer::Cost)) };
+        let scale = value
+            .abs()
+            .max(LEAST_SHARES[0] * gross)
+            .max((LEAST_SHARES[1] * typical).min(gross / LEAST_SHARES[0]));
+        Ok(Self { first, value, scale, visits })
+    }
+
+    /// The visits to each node, over all stages.
+    pub fn total_visits(&self) -> Vec<f64> {
+        (0..self.visits[0].len()).map(|node| self.visits.iter().map(|layer| layer[node]).sum()).collect()
+    }
+}
+
+/// The discounted visits under `policy` of the mass that `enters` at each stage. A finite horizon has a layer for each
+/// stage from `first` to its end. Otherwise there is one, from the mass of the stage `first`.
+pub(super) fn visits<'a>(
+    values: &Values,
+    policy: &dyn Fn(usize) -> &'a [usize],
+    enters: &dyn Fn(usize) -> Option<Vec<f64>>,
+    first: usize,
+    settings: &Settings,
+) -> Result<Vec<Vec<f64>>> {
+    let (finite, discount) = (&values.finite, values.objective.discount());
+    let start = enters(first).unwrap_or_else(|| vec![0.0; finite.state_count()]);
+    if let Some(stages) = values.objective.stages() {
+        let (mut sweeps, mut layers) = (finite.operator().improvement(), vec![start]);
+        for stage in first..stages {
+            let mut next = vec![0.0; finite.state_count()];
+            sweeps.select(&policy(stage).iter().map(|&action| action as u32).collect::<Vec<_>>());
+            sweeps.chain().push_forward(&layers[stage - first], &mut next);
+            next.iter_mut().for_each(|mass| *mass *= discount);
+            next.iter_mut().zip(enters(stage + 1).unwrap_or_default()).for_each(|(mass, more)| *mass += more);
+            layers.push(next);
+        }
+        return Ok(layers);
+    }
+    let solver = settings.with_tolerance(VISIT_TOLERANCE).solver;
+    Ok(vec![match values.gain {
+        _ if !start.iter().sum::<f64>().is_normal() => start,
+        Some(_) => solver.rough_stationary_distribution(finite, policy(0), &start)?,
+        None => solver.visits(finite, policy(0), &start, discount)?,
+    }])
+}
+
+/// The median magnitude of some values.
+pub(super) fn median_size(values: &[f64]) -> f64 {
+    let mut sizes: Vec<f64> =
+        values.iter().step_by((values.len() / MEDIAN_SAMPLE) | 1).map(|value| value.abs()).collect();
+    let middle = sizes.len() / 2;
+    *sizes.select_nth_unstable_by(middle, f64::total_cmp).1
+}

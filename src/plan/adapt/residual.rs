@@ -1,0 +1,189 @@
+//! The first leg of the estimate: the error that the cells and the quadrature cause.
+//!
+//! The model is solved again with one thing made finer at a time, which also says what is to blame. If V̂ interpolates
+//! the solution and r = TV̂ − V̂ is its Bellman residual in the finer model, the value changes by about `Σ βᵗ·E r(Xₜ)`.
+//! Those terms change sign as the kinks of V move against the mesh. The finer model has such terms of its own, and their
+//! cancelling is luck, so part of their magnitude is counted beside the change itself.
+
+use super::occupation::Occupation;
+use crate::error::Result;
+use crate::mesh::{Mesh, resample};
+use crate::model::NoiseForm;
+use crate::plan::model::{ActionBatch, LawKind, Model};
+use crate::plan::settings::Settings;
+use crate::plan::solve::{Earlier, Layer, Solved};
+use crate::vector::add_scaled;
+
+/// The parts into which cells are cut: with one continuous axis, and with several. Neither is two, so that what lies
+/// between nodes of the mesh also lies between those of the finer one.
+const PARTS: [usize; 2] = [5, 3];
+
+/// How many times the points of quadrature the finer model has.
+const FINER_QUADRATURE: usize = 4;
+
+/// Cells that hold less than this share of the visits, weighted by the size of their values, are not cut.
+const UNVISITED: f64 = 1e-8;
+
+/// What the change in the value is multiplied by. Where the error is of first order, as at a jump, a third of it remains
+/// in the finer model; the rest is margin.
+const CHANGE_MARGIN: f64 = 1.7;
+
+/// The same for the sum of the terms' magnitudes, and for the root of the sum of their squares.
+const MAGNITUDE_MARGIN: f64 = 0.2;
+const LUCK_MARGIN: f64 = 1.0;
+
+/// The standard errors of sampled rows that are counted.
+const SAMPLING_MARGIN: f64 = 3.0;
+
+/// An error, and what is to blame for it.
+#[derive(Clone, Debug)]
+pub(super) struct Blame {
+    /// By axis and cell.
+    pub cells: Vec<Vec<f64>>,
+    pub quadrature: f64,
+}
+
+impl Blame {
+    pub fn none(mesh: &Mesh) -> Self {
+        Self { cells: mesh.axes.iter().map(|axis| vec![0.0; axis.cells()]).collect(), quadrature: 0.0 }
+    }
+
+    pub fn total(&self) -> f64 {
+        self.cells.iter().flatten().sum::<f64>() + self.quadrature
+    }
+}
+
+pub(super) fn residual_error(
+    model: &dyn Model,
+    earlier: (&Solved, &Mesh),
+    start: &[f64],
+    occupation: &Occupation,
+    settings: &Settings,
+) -> Result<Blame> {
+    let (solved, mesh, outline) = (earlier.0, earlier.0.mesh(), model.outline());
+    let (mut blame, weights) = (Blame::none(mesh), importance(solved, occupation));
+    let continuous: Vec<usize> = (0..mesh.dimension()).filter(|&axis| !mesh.axes[axis].is_discrete).collect();
+    let is_sampled = solved.bellman.is_sampled(model);
+    for &axis in &continuous {
+        let (along, marginal) = (&mesh.axes[axis], mesh.marginal(&weights, axis));
+        let is_visited =
+            |cell: usize| (-1..=2).any(|step| marginal[along.fold(cell as isize + step)] > UNVISITED);
+        let parts = PARTS[usize::from(continuous.len() > 1 || is_sampled)];
+        let cut = along.subdivided(|cell| {
+            if is_visited(cell) || along.nearest(start[axis]).abs_diff(cell) <= 1 { parts } else { 1 }
+        });
+        let Comparison { change, luck, terms } =
+            compare(model, earlier, mesh.with_axis(axis, cut)?, (start, occupation), settings)?;
+        // The terms of sampled rows are mostly noise, which does cancel, and their luck is its standard error.
+        let error = if is_sampled {
+            (CHANGE_MARGIN * change - SAMPLING_MARGIN * luck).max(0.0)
+        } else {
+            error_of(change, luck, &terms)
+        };
+        blame.quadrature = blame.quadrature.max(if is_sampled { SAMPLING_MARGIN * luck } else { 0.0 });
+        let mut shares = mesh.marginal(&terms, axis);
+        if !shares.iter().any(|share| share.is_normal()) {
+            shares[along.nearest(start[axis])] = 1.0;
+        }
+        let of_cell = |cell: usize| shares[cell] + shares[along.fold(cell as isize + 1)];
+        let sum: f64 = (0..along.cells()).map(of_cell).sum();
+        blame.cells[axis] = (0..along.cells()).map(|cell| error * (of_cell(cell) / sum)).collect();
+    }
+    let is_gaussian =
+        matches!(outline.law, LawKind::Additive { noise: None | Some(NoiseForm::Gaussian(_)), .. });
+    let is_exact = is_gaussian
+        && solved.bellman.continuation.table.is_some()
+        && !outline.has_transition_cost
+        && !solved.bellman.has_region();
+    if outline.is_diffuse() && !is_exact && !(is_sampled && !continuous.is_empty()) {
+        let settings = Settings { fineness: FINER_QUADRATURE * settings.fineness, ..settings.clone() };
+        let Comparison { change, luck, terms } =
+            compare(model, earlier, mesh.clone(), (start, occupation), &settings)?;
+        blame.quadrature = if is_sampled {
+            (CHANGE_MARGIN * change).max(SAMPLING_MARGIN * luck)
+        } else {
+            error_of(change, luck, &terms)
+        };
+    }
+    Ok(blame)
+}
+
+/// What a solution on a finer mesh shows.
+struct Comparison {
+    /// The size of the change in the value.
+    change: f64,
+    /// The size of the terms around each of the old nodes, and the root of the sum of their squares.
+    terms: Vec<f64>,
+    luck: f64,
+}
+
+fn error_of(change: f64, luck: f64, terms: &[f64]) -> f64 {
+    CHANGE_MARGIN * change + MAGNITUDE_MARGIN * terms.iter().sum::<f64>() + LUCK_MARGIN * luck
+}
+
+fn compare(
+    model: &dyn Model,
+    (solved, home): (&Solved, &Mesh),
+    fine: Mesh,
+    (start, occupation): (&[f64], &Occupation),
+    settings: &Settings,
+) -> Result<Comparison> {
+    let (coarse, objective) = (solved.mesh(), model.outline().objective);
+    let filter = |point: &[f64], batch: &mut ActionBatch| solved.drop_beaten_actions(model, point, 0, batch);
+    let filter = objective.stages().is_none().then_some(&filter as _);
+    let finer =
+        Solved::new(model, fine, Earlier { home: Some(home), solved: Some(solved), filter }, settings)?;
+    let (fine, seen) = (finer.mesh(), Occupation::new(model, &finer, start, settings)?);
+    let interpolant = |stage: usize| resample(solved.values.after(stage, Layer::Cost), coarse, fine);
+
+    let (mut terms, mut values) = (vec![0.0; fine.count()], interpolant(0));
+    for (stage, visits) in (1..).zip(&seen.visits) {
+        let is_last = objective.stages() == Some(stage);
+        let later =
+            if objective.stages().is_some() && !is_last { interpolant(stage) } else { values.clone() };
+        let stepped = match finer.values.terminal_costs.as_ref().filter(|_| is_last) {
+            Some(costs) => costs.clone(),
+            None => finer.values.policy_step(stage, &later),
+        };
+        for node in (0..fine.count()).filter(|&node| visits[node] > 0.0) {
+            terms[node] += visits[node] * (stepped[node] - values[node] - solved.values.gain.unwrap_or(0.0));
+        }
+        values = later;
+    }
+    let mut gathered = gather(&terms, fine, coarse);
+    gathered.iter_mut().for_each(|term| *term = term.abs());
+    let largest = gathered.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
+    let luck = largest * gathered.iter().map(|term| (term / largest).powi(2)).sum::<f64>().sqrt();
+    Ok(Comparison { change: (seen.value - occupation.value).abs(), terms: gathered, luck })
+}
+
+/// Shares the term at each fine node between the corners of its coarse cell. The meshes differ on at most one axis.
+fn gather(terms: &[f64], fine: &Mesh, coarse: &Mesh) -> Vec<f64> {
+    let axis =
+        (0..fine.dimension()).find(|&axis| fine.axes[axis].count() != coarse.axes[axis].count()).unwrap_or(0);
+    let (along, inner, mut sums) =
+        (&coarse.axes[axis], coarse.shape.strides()[axis], vec![0.0; coarse.count()]);
+    for (terms, sums) in
+        terms.chunks_exact(inner * fine.axes[axis].count()).zip(sums.chunks_exact_mut(inner * along.count()))
+    {
+        for (line, &y) in terms.chunks_exact(inner).zip(fine.axes[axis].points()) {
+            let (cell, share) = along.locate(y, 0);
+            for (step, weight) in [(0, 1.0 - share), (1, share)] {
+                add_scaled(&mut sums[along.fold(cell as isize + step) * inner..], weight, line);
+            }
+        }
+    }
+    sums
+}
+
+/// Each node's share of the visits, raised where its value is extreme: a rare state matters if it is costly.
+fn importance(solved: &Solved, occupation: &Occupation) -> Vec<f64> {
+    let (visits, values) = (occupation.total_visits(), solved.values.after(0, Layer::Cost));
+    let total = visits.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+    let size = visits.iter().zip(values).map(|(visits, value)| visits * value.abs()).sum::<f64>() / total;
+    visits
+        .iter()
+        .zip(values)
+        .map(|(visits, value)| visits / total * (1.0 + value.abs() / size.max(f64::MIN_POSITIVE)))
+        .collect()
+}

@@ -1,0 +1,324 @@
+//! The second leg of the estimate: what a policy costs along true paths, with the solution as a control variate.
+//!
+//! For any function V̂, a policy costs `V̂(x₀) + E Σ βᵗ·(QV̂ − V̂)(xₜ, uₜ)`, where Q takes one true step. With V̂ near the
+//! value the terms are tiny. The rule inside Q is shifted at random, so the sum is unbiased: it sees thin bands, jumps,
+//! rare events and rounding, which the mesh does not.
+
+use rand::Rng;
+use rayon::prelude::*;
+
+use super::occupation::Occupation;
+use super::residual::Blame;
+use crate::error::{Error, Result};
+use crate::mesh::Interpolant;
+use crate::objective::Objective;
+use crate::plan::model::{ActionBatch, Draws, Fate, Integrator, Model, Pair, Responses, Scope};
+use crate::plan::solve::{Layer, Solved};
+use crate::policy::{SimulatedCost, Tally};
+use crate::random::Stream;
+
+/// Once the discount has shrunk to this, a path keeps its weight and survives each step with the discount's chance.
+const ROULETTE_WEIGHT: f64 = 0.05;
+
+/// A path of this many steps is taken to go on for ever.
+const ENDLESS: usize = 1 << 24;
+
+/// Under average cost, a path discards this many steps, or this much time if that is more, and then counts as many.
+const BURN_IN: (f64, f64) = (200.0, 10.0);
+const LONGEST_BURN_IN: f64 = 2e5;
+
+/// The check inside an estimate takes about this many terms, along at most this many steps of so many paths.
+const CHECK_TERMS: f64 = 2048.0;
+const CHECK_STEPS: f64 = 16_384.0;
+const CHECK_PATHS: [f64; 2] = [16.0, 256.0];
+
+/// A gap counts once it is this many standard errors. One that could matter but is not yet so clear is measured again
+/// with these multiples of the effort.
+const SIGNIFICANT: f64 = 3.5;
+const EFFORTS: [f64; 3] = [1.0, 6.0, 36.0];
+
+/// The standard errors that are added to a gap that counts.
+const GAP_MARGIN: f64 = 2.0;
+
+/// Chooses an action at a point and a stage.
+pub(crate) type Chooser<'a> = dyn Fn(&[f64], usize) -> Result<usize> + Sync + 'a;
+
+/// Follows a policy.
+#[derive(Clone, Copy)]
+struct Simulation<'a> {
+    model: &'a dyn Model,
+    solved: &'a Solved,
+    choose: &'a Chooser<'a>,
+    /// The chance that a step's term is taken.
+    thinning: f64,
+    seed: u64,
+}
+
+/// The terms of one path.
+#[derive(Default)]
+struct Path {
+    total: f64,
+    /// Each with the nearest node.
+    terms: Vec<(usize, f64)>,
+}
+
+#[derive(Default)]
+struct Scratch {
+    batch: ActionBatch,
+    integrator: Integrator,
+    responses: Responses,
+}
+
+/// The cost of a policy from `start`, by `paths` true paths.
+pub(crate) fn simulated_cost(
+    model: &dyn Model,
+    solved: &Solved,
+    choose: &Chooser<'_>,
+    start: &[f64],
+    paths: usize,
+    seed: u64,
+) -> Result<SimulatedCost> {
+    let simulation = Simulation { model, solved, choose, thinning: 1.0, seed };
+    let totals: Vec<Result<f64>> =
+        (0..paths).into_par_iter().map(|path| Ok(simulation.path(start, path, false)?.total)).collect();
+    let mut tally = Tally::default();
+    totals.into_iter().try_for_each(|total| total.map(|total| tally.add(total)))?;
+    tally.finish(false)
+}
+
+/// The gap between the value and what the solution's policy really costs, and where it arises; if it is clear and passes
+/// what is `known` of the error already.
+pub(super) fn simulated_error(
+    model: &dyn Model,
+    solved: &Solved,
+    start: &[f64],
+    occupation: &Occupation,
+    known: f64,
+    seed: u64,
+) -> Result<Option<Blame>> {
+    let choose = |point: &[f64], stage: usize| Ok(solved.best(model, point, stage)?.action);
+    let visits: f64 = occupation.visits.iter().flatten().sum();
+    let length = match solved.values.objective {
+        Objective::Average => 2.0 * burn_in(model) as f64,
+        Objective::FiniteHorizon { stages, .. } => stages as f64,
+        _ => (1.0 + visits) * (1.0 - ROULETTE_WEIGHT.ln()),
+    };
+    for (round, effort) in EFFORTS.into_iter().enumerate() {
+        let (seed, paths) = (
+            seed.wrapping_add(round as u64),
+            effort * (CHECK_STEPS / length).clamp(CHECK_PATHS[0], CHECK_PATHS[1]),
+        );
+        let thinning = if model.outline().is_diffuse() {
+            (effort * CHECK_TERMS / (paths * length)).min(1.0)
+        } else {
+            1.0
+        };
+        let simulation = Simulation { model, solved, choose: &choose, thinning, seed };
+        let paths: Vec<Result<Path>> = match length * CHECK_PATHS[0] <= CHECK_STEPS * CHECK_PATHS[0].sqrt() {
+            true => {
+                (0..paths as usize).into_par_iter().map(|path| simulation.path(start, path, true)).collect()
+            }
+            false => simulation.scattered(occupation, (effort * CHECK_TERMS) as usize),
+        };
+        let (mut tally, mut by_node, count) =
+            (Tally::default(), vec![0.0; solved.mesh().count()], paths.len() as f64);
+        for path in paths {
+            let path = path?;
+            tally.add(path.total - occupation.value);
+            path.terms.into_iter().for_each(|(node, term)| by_node[node] += term / count);
+        }
+        let gap = tally.finish(false)?;
+        if gap.mean().abs() <= known {
+            break;
+        } else if gap.mean().abs() > SIGNIFICANT * gap.std_error() {
+            return Ok(Some(share_blame(
+                solved,
+                &by_node,
+                start,
+                gap.mean().abs() + GAP_MARGIN * gap.std_error(),
+            )));
+        }
+    }
+    Ok(None)
+}
+
+/// Shares an error between the cells around the nodes whose terms are large.
+fn share_blame(solved: &Solved, by_node: &[f64], start: &[f64], error: f64) -> Blame {
+    let (mesh, mut blame) = (solved.mesh(), Blame::none(solved.mesh()));
+    for (axis, along) in mesh.axes.iter().enumerate().filter(|entry| !entry.1.is_discrete) {
+        let mut marginal = mesh.marginal(by_node, axis);
+        marginal[along.nearest(start[axis])] += f64::EPSILON * error;
+        blame.cells[axis] = (0..along.cells())
+            .map(|cell| marginal[cell].abs() + marginal[along.fold(cell as isize + 1)].abs())
+            .collect();
+    }
+    // The paths cannot tell the cells' fault from the quadrature's.
+    let (total, share) = (blame.total(), if blame.total() > 0.0 { 0.5 } else { 0.0 });
+    blame.cells.iter_mut().flatten().filter(|_| total > 0.0).for_each(|cell| *cell *= share * error / total);
+    blame.quadrature = (1.0 - share) * error;
+    blame
+}
+
+fn burn_in(model: &dyn Model) -> usize {
+    model.outline().time_step.map_or(0.0, |step| BURN_IN.1 / step).clamp(BURN_IN.0, LONGEST_BURN_IN) as usize
+}
+
+impl Simulation<'_> {
+    /// One path. Where it `is_check`, it keeps its terms, and ends quietly where the policy has no action.
+    fn path(&self, start: &[f64], index: usize, is_check: bool) -> Result<Path> {
+        let (objective, mut rng) = (self.solved.values.objective, Stream::for_item(self.seed, index as u64));
+        let (mut scratch, mut interpolant, mut point) =
+            (Scratch::default(), Interpolant::new(self.solved.mesh()), start.to_vec());
+        // The first stretch has a random length, so that a periodic process is met at a random phase.
+        let burn_in = (objective == Objective::Average).then(|| burn_in(self.model));
+        let counted = burn_in.map_or(0..objective.stages().unwrap_or(ENDLESS), |steps| {
+            let first = ((0.5 + rng.uniform()) * steps as f64) as usize;
+            first..first + steps
+        });
+        let (mut path, mut weight) = (
+            Path { total: self.solved.values.gain.unwrap_or(0.0), terms: Vec::new() },
+            burn_in.map_or(1.0, |steps| 1.0 / steps as f64),
+        );
+        for step in 0..counted.end {
+            let stage = if objective.stages().is_some() { step } else { 0 };
+            let action = match (self.choose)(&point, stage) {
+                Err(Error::NoFeasibleAction { .. }) if is_check => return Ok(path),
+                action => action?,
+            };
+            let pair = Pair { point: &point, action };
+            scratch.batch.only = Some(action);
+            self.model.read_actions(&point, &mut scratch.batch)?;
+            if step == 0 && burn_in.is_none() {
+                path.total += self.step_value(pair, stage, &mut scratch, &mut interpolant, &mut rng)?;
+            } else if step >= counted.start && (self.thinning == 1.0 || rng.uniform() < self.thinning) {
+                let term = weight / self.thinning
+                    * self.term(pair, stage, &mut scratch, &mut interpolant, &mut rng)?;
+                path.total += term;
+                path.terms.extend(is_check.then(|| (self.solved.mesh().nearest(&point), term)));
+            }
+            if !scratch.batch.moves[action] {
+                return Ok(path);
+            }
+            self.model
+                .respond(
+                    pair,
+                    Draws::Samples { count: 1, rng: Stream::new(rng.next_u64()) },
+                    &mut scratch.responses,
+                )
+                .map_err(|error| error.in_step(step))?;
+            let plays_roulette = weight <= ROULETTE_WEIGHT && objective.stages().is_none();
+            if scratch.responses.fate(0) != Fate::GoesOn
+                || (plays_roulette && rng.uniform() >= objective.discount())
+            {
+                return Ok(path);
+            }
+            weight *= if plays_roulette { 1.0 } else { objective.discount() };
+            point.clone_from(&scratch.responses.points);
+            if is_check && !self.solved.mesh().is_listed(&point) {
+                return Ok(path);
+            }
+        }
+        let (what, remedy) = (
+            "a simulated path that never ends",
+            "make sure that the process can end, or use a smaller discount",
+        );
+        let endless = Error::TooLarge {
+            what,
+            needed: ENDLESS as f64 + 1.0,
+            limit: ENDLESS as f64,
+            unit: "stages",
+            remedy,
+        };
+        if counted.end == ENDLESS { Err(endless) } else { Ok(path) }
+    }
+
+    /// Where true paths are too long, each term is taken one true step from a node that is drawn by its visits.
+    fn scattered(&self, occupation: &Occupation, count: usize) -> Vec<Result<Path>> {
+        let (mesh, mut total) = (self.solved.mesh(), 0.0);
+        let sums: Vec<f64> = occupation
+            .visits
+            .iter()
+            .take((occupation.visits.len() - 1).max(1))
+            .flatten()
+            .map(|visits| {
+                total += visits;
+                total
+            })
+            .collect();
+        let of_draw = |(scratch, interpolant): &mut (Scratch, Interpolant<'_>), index: usize| {
+            let mut rng = Stream::for_item(self.seed, index as u64);
+            let share = (index as f64 + rng.uniform()) / count as f64 * total;
+            let entry = sums.partition_point(|&sum| sum < share).min(sums.len() - 1);
+            let (node, stage) = (
+                entry % mesh.count(),
+                self.solved
+                    .values
+                    .objective
+                    .stages()
+                    .map_or(0, |stages| (1 + entry / mesh.count()).min(stages - 1)),
+            );
+            let point = self.solved.bellman.point(node);
+            let pair = Pair { point: &point, action: self.solved.values.policy(stage)[node] };
+            scratch.batch.only = Some(pair.action);
+            self.model.read_actions(&point, &mut scratch.batch)?;
+            let term = total * self.term(pair, stage, scratch, interpolant, &mut rng)?;
+            Ok(Path { total: occupation.value + term, terms: vec![(node, term)] })
+        };
+        (0..count)
+            .into_par_iter()
+            .map_init(|| (Scratch::default(), Interpolant::new(mesh)), of_draw)
+            .collect()
+    }
+
+    /// An unbiased draw of `QV̂ − V̂` at a pair whose action has been read.
+    fn term(
+        &self,
+        pair: Pair<'_>,
+        stage: usize,
+        scratch: &mut Scratch,
+        interpolant: &mut Interpolant<'_>,
+        rng: &mut Stream,
+    ) -> Result<f64> {
+        let values = &self.solved.values;
+        let own = interpolant.read(values.after(stage.saturating_sub(1), Layer::Cost), pair.point)
+            + values.gain.unwrap_or(0.0);
+        Ok(self.step_value(pair, stage, scratch, interpolant, rng)? - own)
+    }
+
+    /// An unbiased draw of `QV̂`.
+    fn step_value(
+        &self,
+        pair: Pair<'_>,
+        stage: usize,
+        scratch: &mut Scratch,
+        interpolant: &mut Interpolant<'_>,
+        rng: &mut Stream,
+    ) -> Result<f64> {
+        let (values, cost) = (&self.solved.values, scratch.batch.costs[pair.action]);
+        if !scratch.batch.moves[pair.action] {
+            return Ok(cost);
+        }
+        // With no survey to go by, the rule is the same whatever the mesh has seen.
+        let next = scratch.integrator.joint(
+            Scope { region: None, ..self.solved.bellman.scope(self.model) },
+            pair,
+            &scratch.batch,
+            Some(rng),
+        )?;
+        let (later, mut expected) = (values.after(stage, Layer::Cost), 0.0);
+        for (point, weight) in next.parts()[0]
+            .points
+            .chunks_exact(pair.point.len())
+            .zip(&next.parts()[0].weights)
+            .filter(|next| *next.1 > 0.0)
+        {
+            expected += weight
+                * if values.minds_dead_ends(stage) {
+                    interpolant.read(later, point)
+                } else {
+                    self.model.terminal_cost(point)?
+                };
+        }
+        Ok(cost + next.cost + values.objective.discount() * expected)
+    }
+}

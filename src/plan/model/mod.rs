@@ -1,0 +1,21 @@
+//! The user's model as the planner sees it: on slices of coordinates, by batches, and compiled once.
+
+mod adapter;
+mod additive;
+mod cost_jumps;
+mod discontinuity;
+mod interface;
+mod node_status;
+mod quadrature;
+mod region;
+mod separation;
+mod successors;
+
+pub(super) use adapter::{Adapter, Chart, GridChart};
+pub(super) use additive::{AdditiveLaw, AxisNoise, GAUSSIAN_REACH, absorb};
+pub(super) use cost_jumps::average_over_jumps;
+pub(super) use interface::{ActionBatch, Draws, Fate, LawKind, Model, Outline, Pair, Responses, Status};
+pub(super) use node_status::{NodeStatus, last_live};
+pub(super) use quadrature::{Quadrature, Sampling};
+pub(super) use region::{Axes, Region};
+pub(super) use successors::{Integrator, Scope, Successors};

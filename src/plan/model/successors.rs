@@ -1,0 +1,582 @@
+//! Where a state and an action truly lead, as weighted points, and what the move is expected to cost.
+
+use super::additive::AdditiveLaw;
+use super::discontinuity::{JumpLocator, is_smooth};
+use super::interface::{ActionBatch, Draws, Fate, LawKind, Model, Pair, Responses, Status};
+use super::quadrature::{Quadrature, Rules, STANDARD_NORMALS, Tensor};
+use super::region::{Axes, Region};
+use super::separation::{Group, Part, find_groups, varying_axes};
+use crate::error::Result;
+use crate::mesh::Mesh;
+use crate::model::walls::confine;
+use crate::model::{NoiseForm, square_root};
+use crate::objective::Objective;
+use crate::random::Stream;
+use crate::scalar_law::ScalarLaw;
+use crate::vector::{dot, least, vectorised};
+
+/// The trial rule's points may lie this many cells apart. Any wider, and some nodes between them get too little mass
+/// to take the variance of the split back from.
+const WIDEST_TRIAL_GAP: f64 = 1.3;
+
+/// Noise under this many cells cannot tell a finer rule from the trial one, once the borders are located.
+const NARROW_NOISE: f64 = 0.6;
+
+/// A move that costs +∞ with at least this chance is not allowed. Rarer ones lie at the very end of any rule.
+const FORBIDDING_CHANCE: f64 = 1e-9;
+
+/// The draws that stand in for a shifted rule where a law has none.
+const UNBIASED_SAMPLES: usize = 64;
+
+/// The true law of one pair, as independent parts.
+#[derive(Default)]
+pub(crate) struct Successors {
+    /// Only the first `count` are in use; the rest keep their memory.
+    parts: Vec<Part>,
+    count: usize,
+    /// A next state. It is the only one on the axes that no part covers.
+    pub base: Vec<f64>,
+    /// All that the move is expected to cost beyond the stage cost, or +∞ if it is not allowed.
+    pub cost: f64,
+    /// The chance that the next state is a dead end.
+    pub risk: f64,
+    /// Whether the weights sum to less than one.
+    pub may_end: bool,
+    /// Whether the points are all there is to the law.
+    pub are_atoms: bool,
+}
+
+impl Successors {
+    pub fn parts(&self) -> &[Part] {
+        &self.parts[..self.count]
+    }
+
+    /// The next state whose parts each have the most weight.
+    pub fn likeliest(&self) -> Vec<f64> {
+        let mut point = self.base.clone();
+        for part in self.parts() {
+            let index = least(part.weights.iter().map(|weight| -weight)).map_or(0, |best| best.0);
+            part.axes
+                .iter()
+                .zip(&part.points[index * part.axes.count()..])
+                .for_each(|(axis, &y)| point[axis] = y);
+        }
+        point
+    }
+
+    fn new_part(&mut self) -> &mut Part {
+        self.count += 1;
+        self.parts.resize_with(self.parts.len().max(self.count), Part::default);
+        &mut self.parts[self.count - 1]
+    }
+}
+
+/// What the laws of a model are integrated with.
+#[derive(Clone, Copy)]
+pub(crate) struct Scope<'a> {
+    pub model: &'a dyn Model,
+    pub quadrature: &'a Quadrature,
+    pub mesh: Option<&'a Mesh>,
+    pub region: Option<&'a Region>,
+    /// Whether the widths of laws are wanted, to choose their levels by.
+    pub measures: bool,
+}
+
+impl Scope<'_> {
+    fn measure(&self, part: &mut Part, tensor: &Tensor, points: &[f64]) {
+        if self.measures {
+            part.measure(tensor, points);
+        }
+    }
+}
+
+/// Working space for integrating the laws of pairs.
+#[derive(Default)]
+pub(crate) struct Integrator {
+    successors: Successors,
+    responses: Responses,
+    weights: Vec<f64>,
+    /// For an additive law: by shock, what a unit of it adds to each axis; and the next states.
+    loadings: Vec<f64>,
+    arrivals: Vec<f64>,
+    locator: JumpLocator,
+    groups: Vec<Group>,
+    scratch: Vec<f64>,
+}
+
+/// Reads a model at tuples of shocks.
+#[derive(Clone, Copy)]
+struct Reading<'a> {
+    scope: Scope<'a>,
+    pair: Pair<'a>,
+    law: Option<AdditiveLaw<'a>>,
+    /// Whether only the transition costs of an additive law are wanted.
+    is_for_costs: bool,
+}
+
+impl Integrator {
+    /// The law of a pair that is not additive on the grid, in as many independent parts as it has.
+    pub fn separated(
+        &mut self,
+        scope: Scope<'_>,
+        pair: Pair<'_>,
+        batch: &ActionBatch,
+    ) -> Result<&Successors> {
+        let LawKind::Shocks(laws) = scope.model.outline().law else {
+            self.weigh(scope, pair, batch, None)?;
+            return Ok(self.collect(scope, None, None));
+        };
+        let (rules, reading) =
+            (scope.quadrature.rules(laws), Reading { scope, pair, law: None, is_for_costs: false });
+        if !self.try_trial(reading, rules)? {
+            let is_product = self.weigh(scope, pair, batch, None)?;
+            let Some(tensor) = rules.full.as_ref().filter(|_| is_product && laws.len() <= Axes::MOST) else {
+                return Ok(self.collect(scope, None, rules.full.as_ref()));
+            };
+            self.start_parts(scope, tensor.centre());
+            find_groups(tensor, &self.responses.points, &mut self.groups);
+            for &group in &self.groups {
+                let part = self.successors.new_part();
+                part.fill_group(group, tensor, &self.responses.points);
+                scope.measure(part, tensor, &self.responses.points);
+            }
+        }
+        Ok(&self.successors)
+    }
+
+    /// The law of any pair, as one part on all axes. With `rng`, its rule is shifted at random, so that it is unbiased.
+    pub fn joint(
+        &mut self,
+        scope: Scope<'_>,
+        pair: Pair<'_>,
+        batch: &ActionBatch,
+        rng: Option<&mut Stream>,
+    ) -> Result<&Successors> {
+        self.weigh(scope, pair, batch, rng)?;
+        Ok(self.collect(
+            Scope { measures: false, ..scope },
+            Some(Axes::all(scope.model.outline().dimension)),
+            None,
+        ))
+    }
+
+    /// The law on some `axes` of a pair that is additive on the grid, without its transition cost. What becomes of
+    /// the process must not depend on the other axes.
+    pub fn on_axes(
+        &mut self,
+        scope: Scope<'_>,
+        pair: Pair<'_>,
+        law: AdditiveLaw<'_>,
+        axes: Axes,
+    ) -> Result<Option<&Successors>> {
+        let is_narrow = |mesh: &Mesh| {
+            axes.iter().all(|axis| {
+                law.on_axis(axis).deviation() <= NARROW_NOISE * mesh.axes[axis].gap_at(law.centre[axis])
+            })
+        };
+        let rules = self.load(scope, pair, law, axes)?.map(|laws| scope.quadrature.rules(laws));
+        let trial =
+            rules.and_then(|rules| rules.trial.as_ref()).filter(|_| scope.mesh.is_some_and(is_narrow));
+        let Some(tensor) = trial.or(rules.and_then(|rules| rules.full.as_ref())) else { return Ok(None) };
+        let reading = Reading { scope, pair, law: Some(law), is_for_costs: false };
+        self.apply(reading, tensor, true)?;
+        self.settle(reading, axes, &tensor.laws)?;
+        Ok(Some(self.collect(scope, Some(axes), Some(tensor))))
+    }
+
+    /// The expected transition cost of an additive law, or +∞ if the move is not allowed.
+    pub fn transition_cost(
+        &mut self,
+        scope: Scope<'_>,
+        pair: Pair<'_>,
+        batch: &ActionBatch,
+        law: AdditiveLaw<'_>,
+    ) -> Result<f64> {
+        let rules = self
+            .load(scope, pair, law, Axes::all(law.centre.len()))?
+            .map(|laws| scope.quadrature.rules(laws));
+        let reading = Reading { scope, pair, law: Some(law), is_for_costs: true };
+        if let Some(trial) = rules.and_then(|rules| rules.trial.as_ref()) {
+            reading.evaluate(&trial.points, &self.loadings, &mut self.arrivals, &mut self.responses)?;
+            if is_smooth(&self.responses.costs, trial.shape.counts(), trial.continuous(), &mut self.scratch) {
+                return reading.expected_cost(&self.responses.costs, &trial.weights);
+            }
+        }
+        match rules.and_then(|rules| rules.full.as_ref()) {
+            Some(tensor) => drop(self.apply(reading, tensor, true)?),
+            None => self.draw(
+                reading,
+                scope.quadrature.sampling.count,
+                Stream::for_item(scope.quadrature.sampling.seed, batch.stream),
+            )?,
+        }
+        reading.expected_cost(&self.responses.costs, &self.weights)
+    }
+
+    /// Fills the responses and their weights, and the successors' totals. Says whether the weights are still those of
+    /// a tensor rule.
+    fn weigh(
+        &mut self,
+        scope: Scope<'_>,
+        pair: Pair<'_>,
+        batch: &ActionBatch,
+        mut rng: Option<&mut Stream>,
+    ) -> Result<bool> {
+        let outline = scope.model.outline();
+        let law = AdditiveLaw::of(outline, batch, pair.action);
+        let (reading, axes) = (
+            Reading { scope, pair, law, is_for_costs: false },
+            Axes::all(law.map_or(0, |law| law.centre.len())),
+        );
+        let expected = law.filter(|_| outline.has_transition_cost && rng.is_none());
+        let expected = expected.map(|law| self.transition_cost(scope, pair, batch, law)).transpose()?;
+        let laws = match (outline.law, law) {
+            (LawKind::Shocks(laws), _) => Some(laws),
+            (_, Some(law)) => self.load(scope, pair, law, axes)?,
+            _ => None,
+        };
+        let shifted = laws.zip(rng.as_deref_mut()).and_then(|(laws, rng)| Tensor::shifted(laws, rng));
+        let tensor = if rng.is_some() {
+            shifted.as_ref()
+        } else {
+            laws.and_then(|laws| scope.quadrature.rules(laws).full.as_ref())
+        };
+        let mut is_product = false;
+        if let Some(tensor) = tensor {
+            is_product = !self.apply(reading, tensor, rng.is_none())? && self.responses.fates.is_empty();
+            if law.is_some() && outline.has_transition_cost && expected.is_none() {
+                scope.model.transition_costs(pair, &self.arrivals, &mut self.responses.costs);
+            }
+            self.settle(reading, axes, &tensor.laws)?;
+            self.successors.cost += expected.unwrap_or(0.0);
+            return Ok(is_product);
+        } else if let LawKind::Outcomes = outline.law {
+            scope.model.respond(pair, Draws::Listed, &mut self.responses)?;
+            reading.mark_dead_ends(&mut self.responses);
+            self.weights.clone_from(&self.responses.chances);
+        } else {
+            let sampling = scope.quadrature.sampling;
+            match rng {
+                Some(rng) => self.draw(reading, UNBIASED_SAMPLES, Stream::new(rand::Rng::next_u64(rng)))?,
+                None => self.draw(reading, sampling.count, Stream::for_item(sampling.seed, batch.stream))?,
+            }
+        }
+        self.settle(Reading { law: None, ..reading }, axes, &[])?;
+        self.successors.are_atoms = matches!(outline.law, LawKind::Outcomes);
+        Ok(is_product)
+    }
+
+    /// Finds the parts from the trial rule, refining only those that need it. Says whether that was possible.
+    fn try_trial(&mut self, reading: Reading<'_>, rules: &Rules) -> Result<bool> {
+        let (Some(trial), Some(full), Some(mesh)) = (&rules.trial, &rules.full, reading.scope.mesh) else {
+            return Ok(false);
+        };
+        reading.evaluate(&trial.points, &[], &mut self.arrivals, &mut self.responses)?;
+        let is_near =
+            |region: &Region| region.is_met(&window(region, &self.responses.points, mesh.dimension()));
+        if !self.responses.fates.is_empty() || reading.scope.region.is_some_and(is_near) {
+            return Ok(false);
+        }
+        find_groups(trial, &self.responses.points, &mut self.groups);
+        self.start_parts(reading.scope, trial.centre());
+        let mut rough = Axes::default();
+        for (index, &group) in self.groups.iter().enumerate() {
+            let part = self.successors.new_part();
+            part.fill_group(group, trial, &self.responses.points);
+            if !is_resolved(part, group, trial, mesh, &mut self.scratch) {
+                if group.shocks.count() > 1 {
+                    return Ok(false);
+                }
+                rough = rough.with(Axes::one(index));
+            }
+        }
+        let costs = &self.responses.costs;
+        let cost = if costs.is_empty()
+            || is_smooth(costs, trial.shape.counts(), trial.continuous(), &mut self.scratch)
+        {
+            reading.expected_cost(costs, &trial.weights)?
+        } else {
+            self.apply(reading, full, true)?;
+            reading.expected_cost(&self.responses.costs, &self.weights)?
+        };
+        for index in rough.iter() {
+            let Group { axes, shocks } = self.groups[index];
+            self.apply(reading, &rules.alone[shocks.first()], true)?;
+            if !self.responses.fates.is_empty() {
+                return Ok(false);
+            }
+            self.successors.parts[index].fill(axes, &self.responses.points, &self.weights);
+            reading.scope.measure(
+                &mut self.successors.parts[index],
+                &rules.alone[shocks.first()],
+                &self.responses.points,
+            );
+        }
+        let next = &mut self.successors;
+        (next.cost, next.risk, next.may_end, next.are_atoms) = (cost, 0.0, false, false);
+        Ok(true)
+    }
+
+    /// Sets the loadings of the noise on `axes`, and gives the laws of its shocks unless there are too many.
+    fn load<'a>(
+        &mut self,
+        scope: Scope<'a>,
+        pair: Pair<'_>,
+        law: AdditiveLaw<'_>,
+        axes: Axes,
+    ) -> Result<Option<&'a [ScalarLaw]>> {
+        let dimension = law.centre.len();
+        self.loadings.clear();
+        if let Some(covariance) =
+            law.covariance().filter(|_| law.coupled_axes().any(|axis| axes.contains(axis)))
+        {
+            let kept = |(index, &entry): (usize, &f64)| {
+                if axes.contains(index / dimension) && axes.contains(index % dimension) { entry } else { 0.0 }
+            };
+            let root = square_root(&covariance.iter().enumerate().map(kept).collect::<Vec<_>>(), dimension);
+            self.loadings = root.map_err(|_| {
+                scope.model.invalid(pair, "covariance", &covariance, "symmetric and positive semidefinite")
+            })?;
+        } else {
+            for axis in axes.iter() {
+                let loading = law.covariance().map_or(1.0, |_| law.on_axis(axis).deviation());
+                self.loadings.extend(
+                    (0..dimension)
+                        .filter(|_| loading > 0.0)
+                        .map(|other| if other == axis { loading } else { 0.0 }),
+                );
+            }
+        }
+        // Noise that is not Gaussian has one law on all axes.
+        let laws = match scope.model.outline().law {
+            LawKind::Additive { noise: Some(NoiseForm::Independent(laws)), .. } => laws,
+            _ => &*STANDARD_NORMALS,
+        };
+        Ok(laws.get(..self.loadings.len() / dimension))
+    }
+
+    /// Evaluates the model on a tensor rule and, if it `locates` jumps, corrects the weights. Says whether it did.
+    fn apply(&mut self, reading: Reading<'_>, tensor: &Tensor, locates: bool) -> Result<bool> {
+        reading.evaluate(&tensor.points, &self.loadings, &mut self.arrivals, &mut self.responses)?;
+        self.weights.clone_from(&tensor.weights);
+        if !locates || tensor.continuous().next().is_none() {
+            return Ok(false);
+        }
+        let may_jump = reading.law.is_none() && reading.scope.quadrature.is_on_mesh;
+        let mut probe = |shocks: &[f64], out: &mut Responses| {
+            reading.evaluate(shocks, &self.loadings, &mut self.scratch, out)
+        };
+        let dimension = may_jump.then_some(reading.scope.model.outline().dimension);
+        self.locator.correct(tensor, &self.responses, dimension, &mut probe, &mut self.weights)
+    }
+
+    fn draw(&mut self, reading: Reading<'_>, count: usize, rng: Stream) -> Result<()> {
+        reading.scope.model.respond(reading.pair, Draws::Samples { count, rng }, &mut self.responses)?;
+        reading.mark_dead_ends(&mut self.responses);
+        self.weights.clear();
+        self.weights.resize(count, 1.0 / count as f64);
+        Ok(())
+    }
+
+    /// Adds up what the move costs, and takes the weight from the points at which the process has ended.
+    fn settle(&mut self, reading: Reading<'_>, axes: Axes, laws: &[ScalarLaw]) -> Result<()> {
+        let (model, next) = (reading.scope.model, &mut self.successors);
+        let outline = model.outline();
+        (next.cost, next.risk, next.may_end) =
+            (reading.expected_cost(&self.responses.costs, &self.weights)?, 0.0, false);
+        next.are_atoms = laws.iter().all(ScalarLaw::is_finite);
+        let mut exit_cost = 0.0;
+        if let Some(law) = reading.law.filter(|_| !outline.walls.is_empty()) {
+            for (arrival, weight) in self.arrivals.chunks_exact(law.centre.len()).zip(&mut self.weights) {
+                if let Some(cost) = law.meet_walls(model, axes.iter(), arrival, weight) {
+                    (exit_cost, next.may_end) = (exit_cost + cost, true);
+                }
+            }
+        }
+        // A dead end at the horizon is harmless, and a process with an average cost may not end; so both keep its mass.
+        let keeps_dead_ends = outline.objective.stages().is_some() || outline.objective == Objective::Average;
+        for (fate, weight) in self.responses.fates.iter().zip(&mut self.weights) {
+            match *fate {
+                Fate::GoesOn => continue,
+                Fate::Ends(cost) => exit_cost += outline.discount() * cost * *weight,
+                Fate::DeadEnd => next.risk += *weight,
+            }
+            if !(keeps_dead_ends && *fate == Fate::DeadEnd) {
+                (*weight, next.may_end) = (0.0, true);
+            }
+        }
+        next.cost += exit_cost;
+        if exit_cost.is_finite() {
+            Ok(())
+        } else {
+            Err(model.invalid(reading.pair, "exit cost", &exit_cost, "finite"))
+        }
+    }
+
+    fn start_parts(&mut self, scope: Scope<'_>, base: usize) {
+        let dimension = scope.model.outline().dimension;
+        self.successors.count = 0;
+        self.responses.points[base * dimension..][..dimension].clone_into(&mut self.successors.base);
+    }
+
+    /// Makes one part of the responses to a `tensor` or to draws, on `axes` or else on those that vary.
+    fn collect(&mut self, scope: Scope<'_>, axes: Option<Axes>, tensor: Option<&Tensor>) -> &Successors {
+        self.start_parts(scope, 0);
+        let (points, dimension) = (&self.responses.points, scope.model.outline().dimension);
+        let axes = axes.unwrap_or_else(|| varying_axes(points, dimension, 1, self.weights.len()));
+        // The weights carry the chance of going on, so some axis must have them.
+        let axes = if axes.is_empty() && self.successors.may_end { Axes::one(0) } else { axes };
+        if !axes.is_empty() {
+            let is_drawn = matches!(scope.model.outline().law, LawKind::Sampled | LawKind::Shocks(_));
+            let part = self.successors.new_part();
+            part.fill(axes, points, &self.weights);
+            match tensor {
+                Some(tensor) => scope.measure(part, tensor, points),
+                None if is_drawn && scope.measures => part.measure_draws(),
+                None => {}
+            }
+        }
+        &self.successors
+    }
+}
+
+impl Reading<'_> {
+    fn evaluate(
+        &self,
+        shocks: &[f64],
+        loadings: &[f64],
+        arrivals: &mut Vec<f64>,
+        out: &mut Responses,
+    ) -> Result<()> {
+        let model = self.scope.model;
+        let Some(law) = self.law else {
+            model.respond(self.pair, Draws::Shocks(shocks), out)?;
+            self.mark_dead_ends(out);
+            return Ok(());
+        };
+        match (law.centre.len(), loadings.len()) {
+            // The commonest cases get their own copies, in which the loops unroll.
+            (1, 1) => add_noise(&law.centre[..1], &loadings[..1], shocks, arrivals),
+            (2, 4) => add_noise(&law.centre[..2], &loadings[..4], shocks, arrivals),
+            _ => add_noise(law.centre, loadings, shocks, arrivals),
+        }
+        for (y, &walls) in arrivals.iter_mut().zip(model.outline().walls.iter().cycle()) {
+            *y = confine(walls, *y);
+        }
+        if self.is_for_costs {
+            out.fates.clear();
+            model.transition_costs(self.pair, arrivals, &mut out.costs);
+        } else {
+            model.respond(self.pair, Draws::Arrivals(arrivals), out)?;
+            self.mark_dead_ends(out);
+        }
+        Ok(())
+    }
+
+    /// Tests the true next states for dead ends, if the survey shows any near them.
+    fn mark_dead_ends(&self, out: &mut Responses) {
+        let (Some(mesh), Some(region)) =
+            (self.scope.mesh, self.scope.region.filter(|region| region.has_dead_ends()))
+        else {
+            return;
+        };
+        let (dimension, count) = (mesh.dimension(), out.points.len() / mesh.dimension());
+        if self.is_for_costs || !region.has_dead_end(&window(region, &out.points, dimension)) {
+            return;
+        }
+        for index in 0..count {
+            let point = &out.points[index * dimension..][..dimension];
+            let is_dead = |point: &[f64]| self.scope.model.status(point) == Ok(Status::DeadEnd);
+            // A state within rounding of a live node is that node.
+            let is_live_node = || {
+                mesh.axes.iter().zip(point).all(|(axis, &y)| axis.is_node(y))
+                    && !is_dead(&mesh.point(mesh.nearest(point)))
+            };
+            if out.fate(index) == Fate::GoesOn && mesh.is_listed(point) && is_dead(point) && !is_live_node() {
+                out.set_fate(index, count, Fate::DeadEnd);
+            }
+        }
+    }
+
+    fn expected_cost(&self, costs: &[f64], weights: &[f64]) -> Result<f64> {
+        let cost = if costs.is_empty() { 0.0 } else { vectorised!(simd => dot(simd, costs, weights)) };
+        if cost.is_finite() {
+            return Ok(cost);
+        }
+        let (mut cost, mut forbidden) = (0.0, 0.0);
+        for (&term, weight) in costs.iter().zip(weights) {
+            if term == f64::INFINITY { forbidden += weight } else { cost += weight * term }
+        }
+        match cost.is_finite() {
+            true => Ok(if forbidden >= FORBIDDING_CHANCE { f64::INFINITY } else { cost }),
+            false => Err(self.scope.model.invalid(
+                self.pair,
+                "expected cost of the move",
+                &cost,
+                "a number, or +∞ to forbid the action",
+            )),
+        }
+    }
+}
+
+#[inline(always)]
+fn add_noise(centre: &[f64], loadings: &[f64], shocks: &[f64], arrivals: &mut Vec<f64>) {
+    let (dimension, count) = (centre.len(), loadings.len() / centre.len());
+    if count == 0 {
+        return centre.clone_into(arrivals);
+    }
+    arrivals.resize(shocks.len() / count * dimension, 0.0);
+    for (arrival, draws) in arrivals.chunks_exact_mut(dimension).zip(shocks.chunks_exact(count)) {
+        for axis in 0..dimension {
+            arrival[axis] = (0..count)
+                .fold(centre[axis], |y, shock| y + loadings[shock * dimension + axis] * draws[shock]);
+        }
+    }
+}
+
+/// The window of the survey that encloses some points.
+fn window(region: &Region, points: &[f64], dimension: usize) -> Vec<[usize; 2]> {
+    let range = |axis: usize| {
+        points[axis..]
+            .iter()
+            .step_by(dimension)
+            .fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], &y| [low.min(y), high.max(y)])
+    };
+    (0..dimension).map(|axis| region.enclosing(axis, range(axis))).collect()
+}
+
+/// Whether the trial rule's points for a group are smooth in its shocks, and lie close enough against the cells.
+fn is_resolved(part: &Part, group: Group, trial: &Tensor, mesh: &Mesh, scratch: &mut Vec<f64>) -> bool {
+    let width = group.axes.count();
+    let (mut counts, rank) = ([0; Axes::MOST + 1], group.shocks.count());
+    counts
+        .iter_mut()
+        .zip(group.shocks.iter())
+        .for_each(|(count, shock)| *count = trial.shape.counts()[shock]);
+    counts[rank] = width;
+    let continuous = group
+        .shocks
+        .iter()
+        .enumerate()
+        .filter(|entry| trial.laws[entry.1].is_continuous())
+        .map(|entry| entry.0);
+    let centre = part.weights.len() / 2 * width;
+    let is_dense = |shock: usize| {
+        let step: usize = counts[shock + 1..=rank].iter().product();
+        group.axes.iter().zip(centre - step..).all(|(axis, at)| {
+            (part.points[at + step] - part.points[at]).abs()
+                <= WIDEST_TRIAL_GAP * mesh.axes[axis].gap_at(part.points[at])
+        })
+    };
+    // Coordinates may be in different units, so each is judged alone.
+    let is_even = |axis: usize| match width {
+        1 => is_smooth(&part.points, &counts[..rank], continuous.clone(), scratch),
+        _ => is_smooth(
+            &part.points[axis..].iter().step_by(width).copied().collect::<Vec<_>>(),
+            &counts[..rank],
+            continuous.clone(),
+            scratch,
+        ),
+    };
+    continuous.clone().all(is_dense) && (0..width).all(is_even)
+}

@@ -1,0 +1,454 @@
+//! The result of planning.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::adapt::{self, Question, median_step};
+use super::answers::{Answers, best_allowed};
+use super::bins::BinChart;
+use super::look_ahead::Choice;
+use super::model::{Adapter, Chart, GridChart};
+use super::planned::Planned;
+use crate::error::{Error, Result, in_range, require};
+use crate::finite::{FiniteMdp, Solution};
+use crate::memory;
+use crate::model::{Mdp, cost_if_ended};
+use crate::policy::{MonteCarlo, Policy, QTable, SimulatedCost, Situation};
+use crate::quantize::{Grid, Quantizer};
+
+/// A solved model, which gives the value function and an optimal action at any real state.
+/// [`Planner`](super::Planner) makes it. Clones share what was solved.
+///
+/// A plan answers by looking one step ahead on the true model, so its value is accurate between the grid's
+/// nodes and its action is feasible at the state itself. That costs one evaluation of the model per action;
+/// [`table`](Self::table) answers in constant time.
+///
+/// The grid's box says where answers are wanted, and is no wall. If the answer at a state depends on what lies beyond
+/// the box, the plan first solves again on a wider grid, and keeps that solution for later questions.
+///
+/// ```
+/// use quantized_mdp::prelude::*;
+///
+/// // A store of at most 1, from which 0.3 may be sold whenever it is there.
+/// let kernel = AdditiveNoise::gaussian(|x: f64, u: f64| x - u, 0.0)?;
+/// let mdp = Problem::new(kernel, |_: f64, u: f64| -u, [0.0, 0.3], Objective::Discounted(0.9))?
+///     .feasible(|x: f64, u: f64| u <= x);
+/// let plan = Planner::new(&mdp).solve(&UniformQuantizer::new(0.0, 1.0, 2)?)?;
+/// assert_eq!((plan.action(&0.29)?, plan.action(&0.31)?), (0.0, 0.3));
+/// assert!(plan.value(&1.5).is_err(), "outside the box");
+/// # Ok::<(), quantized_mdp::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Plan<M: Mdp, Q> {
+    model: M,
+    quantizer: Q,
+    planned: Arc<Planned>,
+}
+
+/// Is shown the moment-matched model's answers, and the coordinates of a state.
+type Reader<'a, T> = &'a mut dyn FnMut(Answers<'_>, &[f64]) -> Result<T>;
+
+impl<M: Mdp, Q: Quantizer<State = M::State>> Plan<M, Q> {
+    pub(super) fn new(model: M, quantizer: Q, planned: Planned) -> Self {
+        Self { model, quantizer, planned: Arc::new(planned) }
+    }
+
+    /// The optimal cost from `x` under the model's objective. This is an approximation, whose error
+    /// [`error_estimate`](Self::error_estimate) estimates and a [`Certificate`](crate::Certificate) bounds.
+    ///
+    /// # Errors
+    /// - [`Error::OutsideBox`] if `x` lies outside the grid's box and there is no overflow bin.
+    /// - [`Error::NoFeasibleAction`] if no action is allowed at `x`, and [`Error::DeadEnd`] if no policy from `x` is
+    ///   safe from such a state, or from going on for ever at an infinite total cost.
+    /// - [`Error::LeftAxis`] if the value depends on a state that is off a discrete axis.
+    /// - [`Error::TargetMissed`], [`Error::HeavyTail`] or [`Error::BlewUp`] if the cost may be infinite.
+    /// - [`Error::TooLarge`] if a grid that is wide enough would pass the memory limit.
+    /// - [`Error::InvalidState`] or [`Error::InvalidModel`] if `x`, or the model where it leads, is not finite.
+    #[doc(alias = "cost_to_go")]
+    pub fn value(&self, x: &M::State) -> Result<f64> {
+        self.value_at(0, x)
+    }
+
+    /// The same when `stage` decisions of a finite horizon have been made. Other objectives ignore the stage.
+    ///
+    /// # Errors
+    /// As for [`value`](Self::value), or if the stage is past the last decision.
+    pub fn value_at(&self, stage: usize, x: &M::State) -> Result<f64> {
+        let gain = self.planned.values().gain;
+        self.quantizer.bin(x)?;
+        if let Some(exit_cost) = cost_if_ended(&self.model, x)? {
+            return Ok(gain.map_or(exit_cost, |_| 0.0));
+        } else if !self.quantizer.covers(x) && self.quantizer.overflow_bin().is_none() {
+            return Err(Error::OutsideBox { state: format!("{x:?}") });
+        }
+        let stage = self.checked_stage(stage)?;
+        match self.on_bins(x, stage, Question::Answer) {
+            Some(found) => Ok(gain.unwrap_or(found?.0.cost)),
+            None => self.on_nodes(x, &mut |answers, point| answers.value(point, stage)),
+        }
+    }
+
+    /// The look-ahead value at any state, in the box or not. For average cost this is the relative value
+    /// (the bias), of which only differences mean anything.
+    ///
+    /// # Errors
+    /// As for [`value`](Self::value), except that `x` may lie outside the box.
+    pub fn relative_value(&self, x: &M::State) -> Result<f64> {
+        self.quantizer.bin(x)?;
+        if let Some(exit_cost) = cost_if_ended(&self.model, x)? {
+            return Ok(exit_cost);
+        }
+        match self.on_bins(x, 0, Question::Answer) {
+            Some(found) => Ok(found?.0.cost),
+            None => {
+                self.on_nodes(x, &mut |answers, point| Ok(answers.choice(point, 0, Question::Answer)?.cost))
+            }
+        }
+    }
+
+    /// The best feasible action at `x`. Far outside the box, where the values say nothing, it is the best one at
+    /// the nearest point of the box that is feasible at `x`.
+    ///
+    /// # Errors
+    /// As for [`value`](Self::value), except that `x` may lie outside the box.
+    pub fn action(&self, x: &M::State) -> Result<M::Action> {
+        self.action_at(0, x)
+    }
+
+    /// The same when `stage` decisions of a finite horizon have been made. Other objectives ignore the stage.
+    ///
+    /// # Errors
+    /// As for [`action`](Self::action), or if the stage is past the last decision.
+    pub fn action_at(&self, stage: usize, x: &M::State) -> Result<M::Action> {
+        Ok(self.model.actions()[self.choose(x, stage, Question::Answer)?].clone())
+    }
+
+    /// The value `Q(x, u)` of taking each of the model's actions at `x` and acting optimally afterwards, in the order of
+    /// the list. It is +∞ for an action that is not allowed, or that leads to a dead end. For average cost only the
+    /// differences mean anything.
+    ///
+    /// ```
+    /// use quantized_mdp::prelude::*;
+    ///
+    /// // One step of x + u, and then the cost x².
+    /// let kernel = AdditiveNoise::gaussian(|x: f64, u: f64| x + u, 0.5)?;
+    /// let mdp = Problem::new(kernel, |_, _| 0.0, [-1.0, 0.0, 1.0], Objective::horizon(1))?
+    ///     .feasible(|_, u| u <= 0.0)
+    ///     .with_terminal_cost(|x| x * x);
+    /// let values = Planner::new(&mdp).solve(&UniformQuantizer::new(-5.0, 5.0, 50)?)?.action_values(&1.0)?;
+    /// assert!((values[0] - 0.25).abs() < 1e-6 && (values[1] - 1.25).abs() < 1e-6 && values[2] == f64::INFINITY);
+    /// # Ok::<(), quantized_mdp::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`action`](Self::action).
+    #[doc(alias = "q_values")]
+    pub fn action_values(&self, x: &M::State) -> Result<Vec<f64>> {
+        self.action_values_at(0, x)
+    }
+
+    /// The same when `stage` decisions of a finite horizon have been made. Other objectives ignore the stage.
+    ///
+    /// # Errors
+    /// As for [`action`](Self::action), or if the stage is past the last decision.
+    pub fn action_values_at(&self, stage: usize, x: &M::State) -> Result<Vec<f64>> {
+        self.quantizer.bin(x)?;
+        let (stage, mut values) = (self.checked_stage(stage)?, vec![0.0; self.model.actions().len()]);
+        if let Some(exit_cost) = cost_if_ended(&self.model, x)? {
+            return Ok(vec![exit_cost; values.len()]);
+        } else if let Some(found) = self.on_bins(x, stage, Question::Answer) {
+            return Ok(found?.1);
+        }
+        self.on_nodes(x, &mut |answers, point| answers.all_action_values(point, stage, &mut values))
+            .map(|()| values)
+    }
+
+    /// The action values of each bin, as an owned policy that answers in constant time. They are the
+    /// look-ahead's at the representatives; for the papers' model they are exactly its Q-function.
+    ///
+    /// # Errors
+    /// If the table, or a grid that is wide enough for every bin, would pass the memory limit; or the model is not finite
+    /// at a representative.
+    pub fn table(&self) -> Result<QTable<Q, M::Action>>
+    where
+        Q: Clone,
+    {
+        let (objective, actions, bins) =
+            (self.model.objective(), self.model.actions(), self.quantizer.bin_count());
+        memory::check(
+            "the table",
+            &[objective.stages().unwrap_or(1), bins, actions.len(), 16],
+            self.planned.settings.memory_limit,
+        )?;
+        let values = match &self.planned.aggregated {
+            Some(aggregated) => aggregated.table()?,
+            None => {
+                let chart = self.chart()?.1;
+                let walls = Adapter::new(&self.model, &chart);
+                let point_of = |bin: usize| {
+                    chart.coordinates.of(&walls.within_walls(&self.quantizer.representative(bin)))
+                };
+                self.on_nodes(&self.quantizer.representative(0), &mut |answers, _| {
+                    answers.table(bins, &point_of)
+                })?
+            }
+        };
+        let gain = self
+            .planned
+            .values()
+            .gain
+            .map(|gain| self.value(&self.quantizer.representative(bins / 2)).unwrap_or(gain));
+        QTable::new(self.quantizer.clone(), actions.to_vec(), objective, values, gain)
+    }
+
+    /// An estimate, in cost units, of the gap between [`value`](Self::value) at `x` and the optimal cost of the
+    /// continuous problem with the same actions. It covers the cells, the quadrature and the space outside the box.
+    ///
+    /// It has two independent legs. The model is solved again on finer grids that reach as far as the process goes, and
+    /// the plan's policy is run on the true model, as in [`simulated_cost`](Self::simulated_cost). It needs no constants
+    /// and costs some twenty solves. The [guide](crate::plan#the-error-estimate) says what it can and cannot see. It is not
+    /// a bound; for one, see [`Certificate`](crate::Certificate).
+    ///
+    /// ```
+    /// use quantized_mdp::prelude::*;
+    ///
+    /// // The long-run mean of |x| is √(8/3π), and twelve cells do not resolve its kink.
+    /// let kernel = AdditiveNoise::gaussian(|x: f64, _: ()| 0.5 * x, 1.0)?;
+    /// let mdp = Problem::new(kernel, |x: f64, _: ()| x.abs(), [()], Objective::Average)?;
+    /// let plan = Planner::new(&mdp).solve(&UniformQuantizer::new(-2.0, 2.0, 12)?)?;
+    /// let error = (plan.value(&0.0)? - (8.0 / (3.0 * std::f64::consts::PI)).sqrt()).abs();
+    /// assert!((error..4.0 * error).contains(&plan.error_estimate(&0.0)?));
+    /// assert!((plan.mass_outside(&0.0)? - 0.083).abs() < 0.005);
+    /// # Ok::<(), quantized_mdp::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Unsupported`] if the quantizer is no grid; otherwise as for [`value`](Self::value) and
+    /// [`Planner::solve`](super::Planner::solve).
+    pub fn error_estimate(&self, x: &M::State) -> Result<f64> {
+        let value = self.value(x)?;
+        self.about_live(x, &mut |answers, point| match &self.planned.known_error {
+            Some((start, error)) if start == point => Ok(*error),
+            _ => adapt::error_estimate(answers.model, answers.start(point)?, point, value, answers.settings),
+        })
+    }
+
+    /// For a diffusion, an estimate of how far [`value`](Self::value) at `x` is from the cost in continuous time because
+    /// of the time step. It comes from solving again at half the step, and adds to
+    /// [`error_estimate`](Self::error_estimate), which is about the sampled problem.
+    ///
+    /// ```
+    /// use quantized_mdp::prelude::*;
+    ///
+    /// // In continuous time the long-run mean of x² is ½.
+    /// let kernel = EulerMaruyama::new(Diffusion::new(|x: f64, ()| -x, |_: f64, ()| 1.0), 0.1)?;
+    /// let mdp = Problem::continuous_time(kernel, |x, ()| x * x, [()], ContinuousObjective::Average)?;
+    /// let plan = Planner::new(&mdp).solve(&UniformQuantizer::new(-5.0, 5.0, 100)?)?;
+    /// let error = plan.value(&0.0)? - 0.5;
+    /// assert!((error..1.5 * error).contains(&plan.time_step_error_estimate(&0.0)?));
+    /// # Ok::<(), quantized_mdp::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Unsupported`] if the kernel is no [`EulerMaruyama`](crate::EulerMaruyama); otherwise as for
+    /// [`error_estimate`](Self::error_estimate).
+    pub fn time_step_error_estimate(&self, x: &M::State) -> Result<f64> {
+        let chart = self.chart()?.1;
+        let halved = Adapter::at_half_the_step(&self.model, &chart).ok_or(Error::Unsupported {
+            method: "estimating the error of the time step",
+            case: "a kernel that is no sampled diffusion",
+            remedy: "use `EulerMaruyama`, or call `error_estimate`",
+        })?;
+        self.value(x)?;
+        self.about_live(x, &mut |answers, point| {
+            adapt::time_step_error([answers.model, &halved], answers.start(point)?, point, answers.settings)
+        })
+    }
+
+    /// What the plan's own policy costs from `start` on the true model, by so many `paths`.
+    ///
+    /// The plan's values serve as a control variate, which takes out most of the variance and adds no bias: a hundred
+    /// paths usually do what a million would in [`MonteCarlo`]. For average cost the result is consistent after a burn-in.
+    /// The paths' seed is the planner's.
+    ///
+    /// ```
+    /// use quantized_mdp::prelude::*;
+    ///
+    /// // From 0, the variance after t steps is (1 − 0.25ᵗ)·4/3.
+    /// let kernel = AdditiveNoise::gaussian(|x: f64, _: ()| 0.5 * x, 1.0)?;
+    /// let mdp = Problem::new(kernel, |x: f64, _: ()| x * x, [()], Objective::Discounted(0.8))?;
+    /// let cost = Planner::new(&mdp).solve(&UniformQuantizer::new(-8.0, 8.0, 40)?)?.simulated_cost(&0.0, 100)?;
+    /// assert!((cost.mean() - 5.0).abs() < 1e-4 && cost.std_error() < 1e-4);
+    /// # Ok::<(), quantized_mdp::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If there are fewer than two paths, or a path meets a dead end or never ends; otherwise as for
+    /// [`value`](Self::value).
+    pub fn simulated_cost(&self, start: &M::State, paths: usize) -> Result<SimulatedCost> {
+        require(paths >= 2, "the number of paths", paths as f64, "at least 2")?;
+        memory::check(
+            "the list of paths",
+            &[paths, size_of::<Result<f64>>()],
+            self.planned.settings.memory_limit,
+        )?;
+        self.value(start)?;
+        let seed = self.planned.settings.sampling.seed;
+        let Some((_, chart)) =
+            self.chart().ok().filter(|_| matches!(cost_if_ended(&self.model, start), Ok(None)))
+        else {
+            return MonteCarlo::new(&self.model).paths(paths).seed(seed).evaluate(self, start);
+        };
+        let choose = |point: &[f64], stage: usize| self.choose(&chart.read(point), stage, Question::Attempt);
+        self.on_nodes(start, &mut |answers, point| {
+            adapt::simulated_cost(answers.model, answers.start(point)?.0, &choose, point, paths, seed)
+        })
+    }
+
+    /// An estimate of the share of its time that the true process spends outside the box under this plan, from
+    /// `start`. Time is discounted as the costs are. The plan's own grid is coarser out there, so if the share is not
+    /// small, widen the box.
+    ///
+    /// # Errors
+    /// As for [`error_estimate`](Self::error_estimate), which also has an example.
+    pub fn mass_outside(&self, start: &M::State) -> Result<f64> {
+        self.value(start)?;
+        let (grid, chart) = self.chart()?;
+        let choose = |point: &[f64], stage: usize| self.choose(&chart.read(point), stage, Question::Attempt);
+        self.about_live(start, &mut |answers, point| {
+            adapt::share_outside(
+                answers.model,
+                answers.start(point)?,
+                grid.axes(),
+                point,
+                &choose,
+                answers.settings,
+            )
+        })
+    }
+
+    /// The model.
+    pub fn model(&self) -> &M {
+        &self.model
+    }
+
+    /// The quantizer.
+    pub fn quantizer(&self) -> &Q {
+        &self.quantizer
+    }
+
+    /// The finite model on the plan's own grid, which can be inspected row by row. [`state`](Self::state) says what its
+    /// states are. It clamps each step to the box, and adds a large penalty to a cost for each chance of a dead end.
+    pub fn finite_model(&self) -> &FiniteMdp {
+        &self.planned.values().finite
+    }
+
+    /// The solution of the finite model. Its error bound is about that model, and leaves out quantization.
+    pub fn solution(&self) -> &Solution {
+        &self.planned.values().solution
+    }
+
+    /// The real state behind a state of the finite model. By default those are the vertices of the grid's
+    /// cells, with the last axis varying fastest; in the papers' model they are the bins' representatives.
+    ///
+    /// # Panics
+    /// If the finite model has no such state.
+    pub fn state(&self, index: usize) -> M::State {
+        let count = self.finite_model().state_count();
+        assert!(index < count, "state {index} does not exist: there are {count}");
+        match (self.planned.own_nodes(), self.chart()) {
+            (Some(solved), Ok((_, chart))) => chart.read(&solved.bellman.point(index)),
+            _ => self.quantizer.representative(index),
+        }
+    }
+
+    /// Whether the observer stopped the work early. The solution's error bound and the error estimate then say
+    /// what accuracy was reached.
+    pub fn was_stopped(&self) -> bool {
+        self.planned.was_stopped
+    }
+
+    fn checked_stage(&self, stage: usize) -> Result<usize> {
+        self.model.objective().stages().map_or(Ok(0), |stages| in_range("stage", stage, stages))
+    }
+
+    fn chart(&self) -> Result<(Grid<'_, M::State>, GridChart<M::State>)> {
+        let grid = self.quantizer.grid().ok_or(Error::Unsupported {
+            method: "looking beyond the box",
+            case: "a quantizer that is no grid",
+            remedy: "plan on a grid, or compare the plan's value with `MonteCarlo`",
+        })?;
+        let chart = GridChart::of(&grid);
+        Ok((grid, chart))
+    }
+
+    fn on_nodes<T>(&self, x: &M::State, read: Reader<'_, T>) -> Result<T> {
+        let (grid, chart) = self.chart()?;
+        let model = Adapter::new(&self.model, &chart);
+        read(self.planned.answers(&model, grid.axes())?, &grid.coordinates.of(&model.within_walls(x)))
+    }
+
+    /// The same for a measure of error, which is zero where the process has ended.
+    fn about_live(&self, x: &M::State, read: Reader<'_, f64>) -> Result<f64> {
+        if cost_if_ended(&self.model, x)?.is_some() { Ok(0.0) } else { self.on_nodes(x, read) }
+    }
+
+    /// The best action at `x` and the value of each, if the plan is the papers'.
+    fn on_bins(&self, x: &M::State, stage: usize, question: Question) -> Option<Result<(Choice, Vec<f64>)>> {
+        let (aggregated, chart) =
+            (self.planned.aggregated.as_ref()?, BinChart { quantizer: &self.quantizer, sources: &[] });
+        let (sources, mut values) =
+            ([Adapter::new(&self.model, &chart).within_walls(x)], vec![0.0; self.model.actions().len()]);
+        let chart = BinChart { sources: &sources, ..chart };
+        let choice = self.quantizer.bin(x).and_then(|bin| {
+            aggregated.choice(&Adapter::new(&self.model, &chart), (bin, stage), question, &mut values)
+        });
+        Some(choice.map(|choice| (choice, values)))
+    }
+
+    fn choose(&self, x: &M::State, stage: usize, question: Question) -> Result<usize> {
+        self.quantizer.bin(x)?;
+        let stage = self.checked_stage(stage)?;
+        let Some(found) = self.on_bins(x, stage, question) else {
+            return self.on_nodes(x, &mut |answers, point| answers.action(point, stage, question));
+        };
+        let (Choice { action, .. }, own) = found?;
+        let Some((grid, chart)) = self.chart().ok().filter(|_| !self.quantizer.covers(x)) else {
+            return Ok(action);
+        };
+        // As on nodes, a step that stays beyond the box is decided by the nearest bin.
+        let point = grid.coordinates.of(x);
+        if median_step(&Adapter::new(&self.model, &chart), &point, action)?
+            .is_none_or(|next| self.quantizer.covers(&chart.read(&next)))
+        {
+            return Ok(action);
+        }
+        let inside: Vec<f64> =
+            grid.axes().iter().zip(point).map(|(axis, y)| axis.representative(axis.cell(y))).collect();
+        let nearest = self.on_bins(&chart.read(&inside), stage, Question::Attempt).transpose()?;
+        Ok(nearest.and_then(|nearest| best_allowed(&nearest.1, &own)).unwrap_or(action))
+    }
+}
+
+impl<M: Mdp, Q: Quantizer<State = M::State>> Policy<M::State> for Plan<M, Q> {
+    type Action = M::Action;
+
+    fn action(&self, x: &M::State) -> Result<M::Action> {
+        self.action_at(0, x)
+    }
+
+    /// In a simulation the plan does the best that it can, even at a state from which a dead end is likely.
+    fn decide(&self, x: &M::State, situation: &mut Situation<'_, M::Action>) -> Result<M::Action> {
+        Ok(self.model.actions()[self.choose(x, situation.stage, Question::Attempt)?].clone())
+    }
+}
+
+impl<M: Mdp, Q> fmt::Debug for Plan<M, Q> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (values, mut fields) = (self.planned.values(), formatter.debug_struct("Plan"));
+        fields
+            .field("finite_model", &values.finite)
+            .field("error_bound", &values.solution.error_bound())
+            .finish_non_exhaustive()
+    }
+}
