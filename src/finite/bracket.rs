@@ -83,6 +83,8 @@ impl<'a> Bracket<'a> {
     pub fn guard(&mut self, guard: Option<Guard>) {
         if guard.is_none() {
             self.sides.surcharge = self.sides.surcharge.min((1.0 - self.discount) / HEADROOM);
+        } else {
+            self.sides.linear.expect_travel();
         }
         self.sides.guard = guard;
     }
@@ -90,7 +92,7 @@ impl<'a> Bracket<'a> {
     /// Prepares to evaluate the guard's policy first: by its factors if its rows are short, and otherwise roughly.
     pub fn expect_rows(&mut self, are_short: bool) {
         if are_short {
-            self.sides.linear.expect_a_slow_chain();
+            self.sides.linear.expect_little_fill();
         }
         self.sides.is_priming = !are_short;
     }
@@ -100,7 +102,7 @@ impl<'a> Bracket<'a> {
         self.sides.surcharge = 0.0;
     }
 
-    /// Returns nothing if the guard's deadline passes with no policy that is known to end.
+    /// Returns nothing if the guard's deadline passes, and it calls for a search of the graph.
     pub fn solve(mut self, budget: &mut Budget) -> Result<Option<Enclosure>> {
         let result = self.tighten(budget);
         let is_proved = matches!(&result, Ok(Some(Enclosure { status: Status::Converged, .. })));
@@ -116,15 +118,17 @@ impl<'a> Bracket<'a> {
 
     fn tighten(&mut self, budget: &mut Budget) -> Result<Option<Enclosure>> {
         let (mut latest, mut is_anchored, mut upper_sweeps) = (None, !self.sides.is_average(), 0);
+        // Relative values are smaller than the values, which the surcharge is a share of, by up to the horizon.
+        let leverage = if self.operator.can_end() { 1.0 } else { self.sides.horizon() };
         budget.bound = None;
         let outcome = loop {
-            let (before, is_last) = (budget.sweeps, self.sides.surcharge <= self.sides.rounding());
+            let (before, is_last) = (budget.sweeps, self.sides.surcharge * leverage <= self.sides.rounding());
             if is_last {
                 self.aim_at_rounding();
             }
             match self.sides.settle(&mut self.upper, Side::Upper, self.patience, budget)? {
                 Outcome::Proved => upper_sweeps += budget.sweeps - before,
-                Outcome::NoEndingPolicy => return Ok(None),
+                Outcome::NeedsSearch => return Ok(None),
                 // A surcharge that outweighs the chance of ending makes the values grow without limit.
                 Outcome::Stalled if !is_last && !self.sides.is_average() => {
                     self.aim_at_rounding();
@@ -135,7 +139,11 @@ impl<'a> Bracket<'a> {
             let (policy, is_guarded) = (self.sides.policy.clone(), self.sides.guard.is_some());
             let (scales, mut lower) = (self.sides.scales.clone(), self.upper.clone());
             let patience = if is_guarded { LOWER_PATIENCE + upper_sweeps } else { self.patience };
-            let mut outcome = self.sides.settle(&mut lower, Side::Lower, patience, budget)?;
+            let mut outcome = Outcome::Proved;
+            match self.sides.scaled_down(&self.upper, self.settings.allowed_error(1.0), budget)? {
+                Some(scaled) => lower = scaled,
+                None => outcome = self.sides.settle(&mut lower, Side::Lower, patience, budget)?,
+            }
             let has_free_cycle = outcome == Outcome::Stalled && is_last && is_guarded;
             if has_free_cycle {
                 lower = self.upper.clone();

@@ -87,18 +87,31 @@ impl<'a> Graph<'a> {
         Ok(actions)
     }
 
-    /// For each state that can be sure to end or to reach a state in `targets`, an action of a policy that does.
+    /// For each state that can be sure to end or to reach one of `targets`, an action of a policy that does.
     ///
-    /// The targets have no action, and must have no pairs. The policy follows shortest paths, and is optimal where
-    /// moves are certain and no cost is negative.
-    pub fn ending_actions(&mut self, targets: &[usize], budget: &mut Budget) -> Result<Vec<Option<u32>>> {
+    /// The `reserves` become targets where they cannot be sure of that themselves. Targets get no action. The policy
+    /// follows shortest paths, and is optimal where moves are certain and no cost is negative.
+    pub fn ending_actions(
+        &mut self,
+        targets: &[usize],
+        reserves: &[usize],
+        budget: &mut Budget,
+    ) -> Result<Vec<Option<u32>>> {
         let (mut usable, mut counts) = (vec![true; self.pairs.len()], self.counts());
-        let mut is_open = vec![true; self.states];
-        targets.iter().for_each(|&state| is_open[state] = false);
+        let (mut targets, mut is_open) = (targets.to_vec(), vec![true; self.states]);
+        // A state that can stop is never left with nothing to do.
+        targets.iter().chain(reserves).for_each(|&state| counts[state] += 1);
         loop {
-            let actions = self.shortest_paths(targets, &usable, budget)?;
-            let lost: Vec<_> =
-                (0..self.states).filter(|&state| is_open[state] && actions[state].is_none()).collect();
+            targets.iter().for_each(|&state| is_open[state] = false);
+            self.pairs.iter().zip(&mut usable).for_each(|(pair, slot)| *slot &= is_open[pair.state as usize]);
+            let actions = self.shortest_paths(&targets, &usable, budget)?;
+            let is_lost = |state: &usize| is_open[*state] && actions[*state].is_none();
+            let count = targets.len();
+            targets.extend(reserves.iter().copied().filter(is_lost));
+            if targets.len() > count {
+                continue;
+            }
+            let lost: Vec<_> = (0..self.states).filter(is_lost).collect();
             if lost.is_empty() {
                 return Ok(actions);
             }
@@ -110,6 +123,13 @@ impl<'a> Graph<'a> {
             self.avoid(lost, &mut usable, &mut counts, budget)?;
             is_open.iter_mut().zip(&counts).for_each(|(slot, &count)| *slot &= count > 0);
         }
+    }
+
+    /// Whether each state can be entered at a negative cost. With long rows, each is taken to be.
+    pub fn rewarded_states(&self) -> Vec<bool> {
+        let Edges::Listed { first, incoming } = &self.edges else { return vec![true; self.states] };
+        let is_reward = |edge: &(u32, f32)| self.pairs[edge.0 as usize].cost < 0.0;
+        (0..self.states).map(|state| incoming[first[state]..first[state + 1]].iter().any(is_reward)).collect()
     }
 
     /// A state from which no sequence of the pairs can end.
@@ -156,7 +176,7 @@ impl<'a> Graph<'a> {
         budget: &mut Budget,
     ) -> Result<Vec<Option<u32>>> {
         let mut actions = vec![None; self.states];
-        let mut shortest = vec![[u64::MAX; 2]; self.states];
+        let mut shortest = vec![[i64::MAX; 2]; self.states];
         let mut is_pending = usable.to_vec();
         let first_pair: Vec<_> = (0..=self.states).map(|state| self.first_pair(state)).collect();
         let (mut frontier, mut found, mut queue) =
@@ -166,8 +186,9 @@ impl<'a> Graph<'a> {
             self.find_entering(&frontier, |pair| is_pending[pair], &mut found, budget)?;
             for &(index, chance) in &found {
                 let Pair { state, cost, .. } = self.pairs[index];
-                // Nonnegative numbers are ordered as their bits are.
-                let key = [length[0] + cost.max(0.0) / chance, length[1] + 1.0 / chance].map(f64::to_bits);
+                let cost = if cost > 0.0 { cost / chance } else { cost };
+                let key = [length[0] + cost, length[1] + 1.0 / chance]
+                    .map(|part: f64| in_order(part.to_bits() as i64));
                 if key < shortest[state as usize] {
                     shortest[state as usize] = key;
                     queue.push(Reverse((key, index)));
@@ -182,7 +203,11 @@ impl<'a> Graph<'a> {
                     actions[state] = Some(self.pairs[index].action);
                     is_pending[first_pair[state]..first_pair[state + 1]].fill(false);
                     frontier.push(state);
-                    length = if self.is_listed() { key.map(f64::from_bits) } else { length };
+                    length = if self.is_listed() {
+                        key.map(|part| f64::from_bits(in_order(part) as u64))
+                    } else {
+                        length
+                    };
                 }
             }
         }
@@ -232,6 +257,11 @@ impl<'a> Graph<'a> {
         }
         Ok(())
     }
+}
+
+/// Maps the bits of a float to an integer in the same order, and back.
+fn in_order(bits: i64) -> i64 {
+    if bits < 0 { bits ^ i64::MAX } else { bits }
 }
 
 fn list(operator: &dyn Operator, pairs: &[Pair]) -> Edges<'static> {

@@ -17,15 +17,32 @@ pub(super) struct Guard {
     least_costs: Option<Vec<f64>>,
     /// The latest policy that is known to end, unless the model has a negative cycle.
     pub policy: Option<Vec<u32>>,
+    /// Whether that policy was given, and is to be evaluated before any other is looked at.
+    pub is_holding: bool,
     /// Whether the graph has shown that it does end.
     is_checked: bool,
     /// The count of sweeps at which to give up hoping that such a policy turns up by itself.
     pub deadline: usize,
+    /// Whether a search of the graph is cheap, and so is also worth making while the values are still rough then.
+    has_short_rows: bool,
 }
 
 impl Guard {
-    pub fn new(least_costs: Option<Vec<f64>>, deadline: usize) -> Self {
-        Self { least_costs, policy: None, is_checked: true, deadline }
+    pub fn hoping(least_costs: Option<Vec<f64>>, deadline: usize, has_short_rows: bool) -> Self {
+        Self { least_costs, policy: None, is_holding: false, is_checked: true, deadline, has_short_rows }
+    }
+
+    /// `policy` must end.
+    pub fn with_policy(least_costs: Option<Vec<f64>>, policy: Vec<u32>) -> Self {
+        Self { policy: Some(policy), is_holding: true, ..Self::hoping(least_costs, usize::MAX, false) }
+    }
+
+    pub fn calls_for_a_search(&self, sweeps: usize, is_rough: bool) -> bool {
+        sweeps >= self.deadline && (self.policy.is_none() || (is_rough && self.has_short_rows))
+    }
+
+    pub fn least_costs(&self) -> Option<&[f64]> {
+        self.least_costs.as_deref()
     }
 
     /// Takes up `policy` if its step from `values` to at most `next` passes the test.

@@ -74,8 +74,8 @@ impl Solve<'_> {
         let common = iteration.solve(first, &mut self.budget)?;
         let is_hopeless = settings.allowed_error(1.0) < UNREACHABLE && !settings.best_effort;
         let bound = common.bounds[0];
-        let is_small_gain = is_average && bound <= settings.allowed_error(self.typical_cost(&common));
-        if common.status != Status::OutOfPrecision || is_hopeless || is_small_gain {
+        let is_small_gain = || is_average && bound <= settings.allowed_error(self.typical_cost(&common));
+        if common.status != Status::OutOfPrecision || is_hopeless || is_small_gain() {
             return Ok(common);
         }
         // What the common bound does not tell from zero is noise, which would have to be worked off.

@@ -14,6 +14,7 @@ use super::operator::{Operator, policy_pairs};
 use super::schedule::EvaluationSchedule;
 use super::settings::{Method, Settings};
 use super::span::{ROUNDOFF, Span, lean};
+use super::stopping::STOP;
 use crate::error::Result;
 use crate::vector::least;
 
@@ -40,6 +41,10 @@ const MOST_LATE_MOVES: usize = 32;
 const PRIMING_SURCHARGE: f64 = 1e-3;
 /// While a residual passes this share of its state's scale, the weights are too rough for Krylov steps.
 const ROUGH_RESIDUAL: f64 = 0.5;
+/// On the way to a goal, a policy is right only as far as the news of the goal has come. So in the first sweeps, its
+/// evaluation is kept short until at most one state in that many changes its action.
+const TRAVEL_SWEEPS: usize = 150;
+const SETTLED_STATES: usize = 1000;
 /// A lower bound that falls by this share of the largest value is running round a cycle that the rebate pays for.
 const RUNAWAY: f64 = 0.25;
 /// The first round that looks for a negative cycle. Later ones double, so that the search costs little.
@@ -78,7 +83,7 @@ pub(super) enum Outcome {
     Stalled,
     OutOfSweeps,
     /// The guard's deadline has passed.
-    NoEndingPolicy,
+    NeedsSearch,
 }
 
 pub(super) struct OneSided<'a> {
@@ -172,6 +177,10 @@ impl<'a> OneSided<'a> {
             self.move_anchor(iterate);
             self.sweep(&iterate.values, side, budget)?;
             let (distance, is_rough) = self.find_residual(iterate, side, budget);
+            if let Some(guard) = self.guard.as_mut().filter(|guard| guard.is_holding && !is_rough) {
+                guard.is_holding = false;
+                continue;
+            }
             if distance <= ACCEPTED_RESIDUAL {
                 // The level is only now known, and with it the best anchor.
                 if moves < MOST_LATE_MOVES && !self.is_average() && self.move_anchor(iterate) {
@@ -188,10 +197,17 @@ impl<'a> OneSided<'a> {
             }
             let is_hoping = self.guard.as_ref().is_some_and(|guard| guard.policy.is_none());
             if let Some(guard) = &self.guard {
-                if is_hoping && budget.sweeps >= guard.deadline {
-                    return Ok(Outcome::NoEndingPolicy);
+                if side == Side::Upper && guard.calls_for_a_search(budget.sweeps, is_rough) {
+                    return Ok(Outcome::NeedsSearch);
                 } else if side == Side::Lower && Span::of(&iterate.values).low < floor {
                     return Ok(Outcome::Stalled);
+                }
+            }
+            if self.guard.is_some() && budget.sweeps < TRAVEL_SWEEPS {
+                let changes =
+                    progress.policy.iter().zip(&self.policy).filter(|(old, new)| old != new).count();
+                if changes * SETTLED_STATES > self.policy.len() {
+                    self.schedule.hold_back();
                 }
             }
             if self.has_stalled(&mut progress, distance, patience, budget) {
@@ -200,7 +216,8 @@ impl<'a> OneSided<'a> {
             let mut goal = self.schedule.goal(distance, AIMED_RESIDUAL);
             goal.sweeps = goal.sweeps.min(patience);
             if let Some(guard) = self.guard.as_ref().filter(|_| is_hoping) {
-                (goal.steps, goal.sweeps) = (Steps::Power, goal.sweeps.min(guard.deadline - budget.sweeps));
+                (goal.steps, goal.sweeps) =
+                    (Steps::Power, goal.sweeps.min(guard.deadline.saturating_sub(budget.sweeps)));
             } else if is_rough {
                 goal.steps = Steps::PowerOrFactors;
             }
@@ -215,6 +232,30 @@ impl<'a> OneSided<'a> {
             let Self { linear, policy, residual, next, schedule, .. } = self;
             schedule.reached = linear.correct(policy, &mut iterate.values, residual, next, goal, budget);
         }
+    }
+
+    /// A lower bound for one sweep, if every cost is positive: the upper bound, scaled down by a share at most
+    /// `allowed`. Scaling by `1 − ε` gives each step a margin of ε times its cost.
+    ///
+    /// It must follow the proof of `upper`. After an exact evaluation, a closer bound is as cheap.
+    pub fn scaled_down(
+        &mut self,
+        upper: &Iterate,
+        allowed: f64,
+        budget: &mut Budget,
+    ) -> Result<Option<Iterate>> {
+        let Some(costs) = self.guard.as_ref().and_then(Guard::least_costs) else { return Ok(None) };
+        let moving = (0..costs.len()).filter(|&state| self.policy[state] != STOP);
+        let fall = |state: usize| 2.0 * self.surcharges[state] + 2.0 * self.rounding() * self.scales[state];
+        let share = moving.map(|state| fall(state) / costs[state]).fold(0.0, f64::max);
+        if share > allowed || self.schedule.reached == 0.0 || !budget.allows(1) {
+            return Ok(None);
+        }
+        let scale = |(value, &action): (&f64, &u32)| if action == STOP { 0.0 } else { (1.0 - share) * value };
+        let values: Vec<_> = upper.values.iter().zip(&self.policy).map(scale).collect();
+        self.sweep(&values, Side::Lower, budget)?;
+        let rises = |(next, value): (&f64, &f64)| next - value >= 4.0 * ROUNDOFF * value.abs();
+        Ok(self.next.iter().zip(&values).all(rises).then_some(Iterate { values, ..Iterate::default() }))
     }
 
     /// Measures relative values from a state whose own value is about the nearest to zero. Says if that changed.
@@ -240,13 +281,14 @@ impl<'a> OneSided<'a> {
     /// Sets the policy, and the result of its step with rounding leaning to `side`.
     fn sweep(&mut self, values: &[f64], side: Side, budget: &mut Budget) -> Result<()> {
         lean(values, side.sign(), self.linear.roundings(), &mut self.leaning);
-        let mut is_greedy = side != Side::BelowPolicy;
+        let is_holding = self.guard.as_ref().is_some_and(|guard| guard.is_holding);
+        let mut is_greedy = side != Side::BelowPolicy && !is_holding;
         if is_greedy {
             self.linear.improve(&self.leaning, &mut self.next, &mut self.policy)?;
             budget.spend();
         }
         if let Some(guard) = &mut self.guard {
-            if side == Side::Upper {
+            if side == Side::Upper && is_greedy {
                 is_greedy = guard.admit(&self.policy, values, &self.next);
                 self.is_priming &= !is_greedy;
             }

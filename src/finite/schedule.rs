@@ -31,6 +31,11 @@ impl EvaluationSchedule {
         Self { method, share: FIRST_SHARE, sweeps: FIRST_SWEEPS, reached: 0.0 }
     }
 
+    /// Keeps the next evaluation as short as the first.
+    pub fn hold_back(&mut self) {
+        self.sweeps = FIRST_SWEEPS;
+    }
+
     /// The goal for a residual of size `distance`, when `enough` would meet the tolerance.
     pub fn goal(&mut self, distance: f64, enough: f64) -> Goal {
         let growth;

@@ -33,6 +33,8 @@ pub(super) struct ShortestPath<'a> {
     operator: &'a dyn Operator,
     discount: f64,
     costs: Span,
+    /// Whether some state has several actions.
+    has_choices: bool,
     /// The least cost of each state, or nothing if some cost is negative.
     least_costs: Option<Vec<f64>>,
     /// For each state that can stay for ever or end at no cost, an action that does so.
@@ -47,8 +49,9 @@ impl<'a> ShortestPath<'a> {
         budget: &mut Budget,
     ) -> Result<Self> {
         let (mut least_costs, mut free) = (vec![f64::INFINITY; operator.state_count()], Vec::new());
-        let mut costs = Span::point(0.0);
+        let (mut costs, mut count) = (Span::point(0.0), 0);
         pairs(operator).for_each(|pair| {
+            count += 1;
             costs = costs.hull(Span::point(pair.cost));
             least_costs[pair.state as usize] = least_costs[pair.state as usize].min(pair.cost);
             free.extend((pair.cost == 0.0).then_some(pair));
@@ -60,12 +63,19 @@ impl<'a> ShortestPath<'a> {
             true => Graph::new(settings, operator, free)?.staying_actions(budget)?,
             false => vec![None; operator.state_count()],
         };
-        Ok(Self { settings, operator, discount, costs, least_costs, free_actions })
+        let has_choices = count > operator.state_count();
+        Ok(Self { settings, operator, discount, costs, has_choices, least_costs, free_actions })
     }
 
     /// Whether some state is known to be worth nothing, as an absorbing goal is.
     pub fn has_a_goal(&self) -> bool {
-        self.least_costs.is_some() && self.free_actions.iter().any(Option::is_some)
+        let absorbs = |state: usize| {
+            let actions = self.operator.actions(state);
+            actions.iter().all(|&action| self.operator.cost(state, action) == Some(0.0))
+                && actions.iter().all(|&action| self.successors(state, action).all(|next| next == state))
+        };
+        let mut free = (0..self.free_actions.len()).filter(|&state| self.free_actions[state].is_some());
+        free.any(|state| self.least_costs.is_some() || absorbs(state))
     }
 
     pub fn solve(&self, start: Vec<f64>, budget: &mut Budget) -> Result<Enclosure> {
@@ -73,9 +83,10 @@ impl<'a> ShortestPath<'a> {
         let mut rests = false;
         for (state, slot) in enclosure.policy.iter_mut().enumerate().filter(|entry| *entry.1 == STOP) {
             *slot = self.free_actions[state].unwrap_or_else(|| self.operator.actions(state)[0] as u32);
-            rests = rests || (roles[state] != Role::Barred && self.has_successors(state, *slot as usize));
+            rests =
+                rests || (roles[state] != Role::Barred && self.successors(state, *slot as usize).count() > 0);
         }
-        let can_choose = self.operator.can_end() && is_nearly_undiscounted(self.discount);
+        let can_choose = self.has_choices && self.operator.can_end() && is_nearly_undiscounted(self.discount);
         if rests && can_choose && enclosure.status != Status::OutOfSweeps {
             self.prefer_ending(&mut enclosure, budget)?;
         }
@@ -100,13 +111,13 @@ impl<'a> ShortestPath<'a> {
         Ok((enclosure, roles))
     }
 
-    fn has_successors(&self, state: usize, action: usize) -> bool {
+    fn successors(&self, state: usize, action: usize) -> impl Iterator<Item = usize> {
         let mut row = Vec::new();
         self.operator.row(state, action, &mut row);
-        row.iter().any(|entry| entry.1 > 0.0)
+        row.into_iter().filter(|entry| entry.1 > 0.0).map(|entry| entry.0 as usize)
     }
 
-    /// Returns nothing if no policy that ends turns up in good time.
+    /// Returns nothing if sweeps alone do not get far enough in good time.
     fn solve_by_sweeps(
         &self,
         roles: &[Role],
@@ -120,7 +131,7 @@ impl<'a> ShortestPath<'a> {
             let first_pair = |state: usize| (state, self.operator.actions(state)[0]);
             let is_short = has_short_rows(self.operator, roles.len(), first_pair);
             let sweeps = if is_short { SHORT_ROW_SWEEPS } else { LONG_ROW_SWEEPS };
-            Guard::new(self.least_costs.clone(), budget.sweeps + sweeps)
+            Guard::hoping(self.least_costs.clone(), budget.sweeps + sweeps, is_short)
         });
         let mut bracket = Bracket::new(self.settings, operator, self.discount, self.costs, start)?;
         bracket.guard(guard);
@@ -129,18 +140,24 @@ impl<'a> ShortestPath<'a> {
 
     /// Starts from the policy that a search gives. With no discount, bars the states that cannot be sure to end.
     fn solve_from_graph(&self, roles: &mut [Role], budget: &mut Budget) -> Result<Enclosure> {
-        let free: Vec<_> = (0..roles.len()).filter(|&state| roles[state] != Role::Continues).collect();
-        let others = pairs(self.operator).filter(|pair| roles[pair.state as usize] == Role::Continues);
-        let mut graph = Graph::new(self.settings, self.operator, others.collect())?;
-        let (actions, is_listed) = (graph.ending_actions(&free, budget)?, graph.is_listed());
+        let moves = pairs(self.operator).filter(|pair| roles[pair.state as usize] != Role::Stops);
+        let mut graph = Graph::new(self.settings, self.operator, moves.collect())?;
+        // A policy that stopped wherever it may would leave the way to a reward to be found one step at a time.
+        let (is_rewarded, is_listed) = (graph.rewarded_states(), graph.is_listed());
+        let (targets, reserves): (Vec<_>, Vec<_>) = (0..roles.len())
+            .filter(|&state| roles[state] != Role::Continues)
+            .partition(|&state| roles[state] == Role::Stops || is_rewarded[state]);
+        let actions = graph.ending_actions(&targets, &reserves, budget)?;
         drop(graph);
-        let (mut policy, mut has_traps) = (vec![STOP; roles.len()], false);
-        for (state, role) in roles.iter_mut().enumerate().filter(|entry| *entry.1 == Role::Continues) {
-            has_traps |= actions[state].is_none();
-            match actions[state] {
-                Some(action) => policy[state] = action,
-                None if self.discount == 1.0 => *role = Role::Barred,
-                None => policy[state] = self.operator.actions(state)[0] as u32,
+        let mut policy: Vec<_> = actions.iter().map(|action| action.unwrap_or(STOP)).collect();
+        let mut has_traps = false;
+        for (state, role) in roles.iter_mut().enumerate() {
+            if *role == Role::Continues && actions[state].is_none() {
+                has_traps = true;
+                match self.discount == 1.0 {
+                    true => *role = Role::Barred,
+                    false => policy[state] = self.operator.actions(state)[0] as u32,
+                }
             }
         }
         if has_traps && self.discount == 1.0 && self.least_costs.is_none() {
@@ -161,9 +178,7 @@ impl<'a> ShortestPath<'a> {
         let stopping = Stopping::new(self.operator, roles);
         let mut bracket =
             Bracket::new(self.settings, &stopping, self.discount, self.costs, vec![0.0; roles.len()])?;
-        let mut guard = Guard::new(self.least_costs.clone(), 0);
-        guard.policy = Some(policy);
-        bracket.guard(Some(guard));
+        bracket.guard(Some(Guard::with_policy(self.least_costs.clone(), policy)));
         bracket.expect_rows(has_short_rows || has_traps);
         if has_traps {
             bracket.aim_at_rounding();
@@ -191,7 +206,7 @@ impl<'a> ShortestPath<'a> {
     fn prefer_ending(&self, enclosure: &mut Enclosure, budget: &mut Budget) -> Result<()> {
         let Self { settings, operator, discount, .. } = *self;
         let followed = policy_pairs(operator, &enclosure.policy).collect();
-        let ends = Graph::new(settings, operator, followed)?.ending_actions(&[], budget)?;
+        let ends = Graph::new(settings, operator, followed)?.ending_actions(&[], &[], budget)?;
         let targets: Vec<_> = (0..ends.len()).filter(|&state| ends[state].is_some()).collect();
         let is_open = |pair: &Pair| {
             ends[pair.state as usize].is_none() && enclosure.values[pair.state as usize].is_finite()
@@ -209,7 +224,7 @@ impl<'a> ShortestPath<'a> {
         };
         PairSweeps::new(operator).expect(&open, (0..open.len()).collect(), &lower, compare, budget)?;
         let tied = open.iter().zip(is_tied).filter(|entry| entry.1).map(|entry| *entry.0).collect();
-        let actions = Graph::new(settings, operator, tied)?.ending_actions(&targets, budget)?;
+        let actions = Graph::new(settings, operator, tied)?.ending_actions(&targets, &[], budget)?;
         let policy: Vec<_> =
             actions.iter().zip(&enclosure.policy).map(|(new, old)| new.unwrap_or(*old)).collect();
         if policy == enclosure.policy {

@@ -16,6 +16,8 @@ use crate::objective::Objective;
 use crate::progress::{Observer, Progress};
 use crate::vector::sum_by;
 
+/// The sweeps for the sum along a policy that may never end. Slow chains that do end take a few thousand.
+const ENDLESS_SWEEPS: usize = 10_000;
 /// The states from which a solve repays moving to the thread pool.
 const POOLED_STATES: usize = 1000;
 
@@ -23,8 +25,9 @@ const POOLED_STATES: usize = 1000;
 ///
 /// With `(Tv)(s) = minₐ c(s, a) + β·Σₜ p(t | s, a)·v(t)` and `d = Tv − v`, the optimal values lie between
 /// `Tv + β/(1 − β)·min d` and `Tv + β/(1 − β)·max d`, and the optimal average cost between `min d` and
-/// `max d`. A solver stops when that interval, widened by the worst case of rounding, meets its tolerance.
-/// A finite horizon is solved by backward induction.
+/// `max d` (MacQueen's bounds). A solver stops when that interval, widened by the worst case of rounding, meets its
+/// tolerance. Where the values are unlike in size, and for total cost, it proves an interval for each state instead.
+/// A finite horizon is solved by backward induction. The [module's page](crate::finite) has the details.
 ///
 /// # Example: when to replace a machine
 /// ```
@@ -52,7 +55,11 @@ impl Solver {
 
     /// Sets the error allowed, relative to the largest value. Missing it is an error.
     ///
-    /// Unset, it is 1e-8, or as near to that as rounding allows, but never over 1e-3. An average cost is
+    /// Each value is also found to within 100 times the tolerance of its own scale, however large the others are, or
+    /// as near to that as rounding allows.
+    ///
+    /// Unset, it is 1e-8, or as near to that as rounding allows, but never over 1e-3, except at a state that
+    /// never ends under a discount within 1e-10 of one. An average cost is
     /// found relative to itself, or, if it is too near zero for that, relative to the largest bias.
     #[must_use]
     pub fn tolerance(mut self, tolerance: f64) -> Self {
@@ -110,9 +117,11 @@ impl Solver {
     /// - [`Error::NotConverged`] if the sweeps run out, or rounding rules out the tolerance.
     /// - [`Error::UnequalAverageCosts`] if the average cost depends on the start, and
     ///   [`Error::Unsupported`] for the average cost of a process that can end.
+    /// - [`Error::NegativeCycle`] if a total cost is −∞, and [`Error::Unsupported`] if it has no limit.
     /// - [`Error::Overflow`] if the values pass the range of `f64`, and [`Error::TooLarge`] past the memory
     ///   limit.
-    /// - [`Error::Stopped`] if the observer stops a finite horizon before it reaches stage 0.
+    /// - [`Error::Stopped`] if the observer stops a finite horizon before it reaches stage 0, or a search for
+    ///   the states that can end.
     pub fn solve(&self, mdp: &FiniteMdp, objective: Objective) -> Result<Solution> {
         self.run(mdp.operator(), objective, None)
     }
@@ -216,9 +225,9 @@ impl Solver {
 
     /// The long-run share of time that a policy spends in each state, from the distribution `start`.
     ///
-    /// The chain may be periodic or have several closed classes. Where it is cheap to factorise, the result
-    /// is exact but for rounding. Otherwise one step of the chain moves it by under 1e-4 of the tolerance,
-    /// which is no proof of its distance from the limit.
+    /// The chain may be periodic or have several closed classes, and mass that ends is left out. Where it is cheap to
+    /// factorise, the result is exact but for rounding. Otherwise the sum of its errors is proved to be within the
+    /// tolerance.
     ///
     /// ```
     /// # use quantized_mdp::prelude::*;
@@ -231,7 +240,8 @@ impl Solver {
     /// ```
     ///
     /// # Errors
-    /// As for [`occupation`](Self::occupation).
+    /// As for [`occupation`](Self::occupation). A large chain that mixes too slowly for a proof is
+    /// [`Error::NotConverged`].
     pub fn stationary_distribution(
         &self,
         mdp: &FiniteMdp,
@@ -291,7 +301,10 @@ impl Solver {
         mdp.check_values("costs", "a cost", costs)?;
         let (mut solver, policy) = (self.clone(), mdp.checked_policy(policy)?);
         solver.settings.least_scale = ROUNDOFF * Span::of(costs).magnitude();
-        solver.settings.best_effort |= check_discount(discount)? >= NEARLY_ONE;
+        if check_discount(discount)? >= NEARLY_ONE {
+            solver.settings.best_effort = true;
+            solver.settings.max_sweeps.get_or_insert(ENDLESS_SWEEPS);
+        }
         let chain = Restricted::with_costs(mdp.operator(), &policy, costs.to_vec());
         Ok(solver.run(&chain, Objective::Discounted(discount.min(NEARLY_ONE)), None)?.values)
     }
@@ -321,4 +334,46 @@ fn checked_distribution<'a>(mdp: &FiniteMdp, start: &'a [f64]) -> Result<&'a [f6
 /// From outside the thread pool, every parallel sweep would put this thread to sleep and wake it again.
 fn in_pool<T: Send>(operator: &dyn Operator, work: impl FnOnce() -> T + Send) -> T {
     if operator.state_count() < POOLED_STATES { work() } else { crate::threads::in_pool(work) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A walk from state 0 along a line of 300, which moves on with chance ½. At the last state, action 0 ends and
+    /// action 1 stays for ever.
+    fn line() -> FiniteMdp {
+        let mut rows = FiniteMdp::builder(300);
+        (0..299).for_each(|state| rows.push(state, 0, 1.0, [(state, 0.5), (state + 1, 0.5)]).unwrap());
+        rows.push_ending(299, 0, 1.0, [(299, 0.5)]).unwrap();
+        rows.push(299, 1, 1.0, [(299, 1.0)]).unwrap();
+        rows.build().unwrap()
+    }
+
+    #[test]
+    fn visits_and_accumulated_costs_are_adjoint() {
+        let (mdp, mut policy, mut start) = (line(), [0; 300], [0.0; 300]);
+        start[0] = 7.0;
+        let costs: Vec<_> = (0..300).map(|state| f64::from(state % 3)).collect();
+        // With no room for factors, the iterations are tested too.
+        for solver in [Solver::new(), Solver::new().memory_limit(80 * 300)] {
+            for discount in [0.0, 0.9, 1.0] {
+                let visits = solver.visits(&mdp, &policy, &start, discount).unwrap();
+                let stay = 1.0 / (1.0 - discount / 2.0);
+                let exact = (0..).map(|state| 7.0 * stay * (stay * discount / 2.0).powi(state));
+                assert!(visits.iter().zip(exact).all(|(found, exact)| (found - exact).abs() < 1e-6));
+                let total: f64 = visits.iter().zip(&costs).map(|(visits, cost)| visits * cost).sum();
+                let value = solver.accumulate(&mdp, &policy, &costs, discount).unwrap()[0];
+                assert!((7.0 * value - total).abs() <= 1e-6 * total + 1e-20, "{value} for {total}");
+            }
+            policy[299] = 1;
+            let visits = solver.visits(&mdp, &policy, &start, 1.0).unwrap();
+            assert!((visits[5] - 14.0).abs() < 1e-2 && (1e3..1e14).contains(&visits[299]), "{visits:?}");
+            let values = solver.accumulate(&mdp, &policy, &costs, 1.0).unwrap();
+            assert!((1e3..1e14).contains(&values[0]));
+            let limit = solver.rough_stationary_distribution(&mdp, &policy, &start).unwrap();
+            assert!((limit[299] - 7.0).abs() < 1e-6);
+            policy[299] = 0;
+        }
+    }
 }

@@ -41,19 +41,24 @@ fn a_bad_row_is_named_and_leaves_no_trace() {
 
 #[test]
 fn huge_counts_allocate_nothing() {
-    let too_large =
-        |error: Option<Error>| assert!(matches!(error, Some(Error::TooLarge { .. })), "{error:?}");
-    assert!(FiniteMdp::builder(0).build().is_err());
+    let too_large = |error: Option<Error>, culprit: &str| {
+        assert!(matches!(error, Some(Error::TooLarge { what, .. }) if what == culprit), "{error:?}");
+    };
+    let empty = FiniteMdp::builder(0).build();
+    assert!(matches!(empty, Err(Error::InvalidParameter { name: "the number of states", .. })));
     assert!(matches!(FiniteMdp::builder(usize::MAX).build(), Err(Error::NoFeasibleAction { .. })));
-    too_large(FiniteMdp::builder(usize::MAX).push(0, 0, 0.0, [(0, 1.0)]).err());
-    too_large(FiniteMdp::builder(1).push(0, usize::MAX, 0.0, [(0, 1.0)]).err());
-    too_large(FiniteMdp::builder(1).memory_limit(1000).push(0, 0, 0.0, std::iter::repeat((0, 0.0))).err());
+    too_large(FiniteMdp::builder(usize::MAX).push(0, 0, 0.0, [(0, 1.0)]).err(), "the list of states");
+    too_large(FiniteMdp::builder(1).push(0, usize::MAX, 0.0, [(0, 1.0)]).err(), "the list of actions");
+    too_large(
+        FiniteMdp::builder(1).memory_limit(1000).push(0, 0, 0.0, std::iter::repeat((0, 0.0))).err(),
+        "one row",
+    );
 
     let mdp = model([(0, 4_000_000_000, 1.0, vec![(0, 1.0)])]);
     assert_eq!(Solver::new().solve(&mdp, Objective::Average).unwrap().policy(), [4_000_000_000]);
-    too_large(mdp.action_values(&[0.0], 0.5).err());
-    too_large(Solver::new().solve(&mdp, Objective::horizon(usize::MAX)).err());
-    too_large(Solver::new().memory_limit(8).solve(&mdp, Objective::Average).err());
+    too_large(mdp.action_values(&[0.0], 0.5).err(), "the table of action values");
+    too_large(Solver::new().solve(&mdp, Objective::horizon(usize::MAX)).err(), "a table for every stage");
+    too_large(Solver::new().memory_limit(8).solve(&mdp, Objective::Average).err(), "the solver");
 }
 
 #[test]
@@ -74,14 +79,34 @@ fn bad_settings_and_arguments_are_refused() {
         mdp.sweep(&[0.0], 1.5).err(),
         mdp.action_values(&[f64::NEG_INFINITY], 0.5).err(),
     ];
-    for error in errors {
-        assert!(matches!(error, Some(Error::InvalidParameter { .. })), "{error:?}");
+    let culprits = [
+        "the tolerance",
+        "the tolerance",
+        "the most sweeps",
+        "the most sweeps",
+        "the discount",
+        "the number of stages",
+        "a starting value",
+        "a terminal cost",
+        "the discount",
+        "the sum of the starting probabilities",
+        "the discount",
+        "a value",
+    ];
+    for (error, culprit) in errors.into_iter().zip(culprits) {
+        assert!(matches!(error, Some(Error::InvalidParameter { name, .. }) if name == culprit), "{error:?}");
     }
-    assert!(matches!(solver.solve_from(&mdp, objective, &[]), Err(Error::WrongLength { .. })));
-    assert!(matches!(solver.evaluate(&mdp, &[1, 1], objective), Err(Error::WrongLength { .. })));
+    assert!(matches!(
+        solver.solve_from(&mdp, objective, &[]),
+        Err(Error::WrongLength { what: "starting values", .. })
+    ));
+    assert!(matches!(
+        solver.evaluate(&mdp, &[1, 1], objective),
+        Err(Error::WrongLength { expected: 1, found: 2, .. })
+    ));
     assert!(matches!(solver.evaluate(&mdp, &[0], objective), Err(Error::InfeasibleAction { .. })));
     assert!(matches!(
         solver.solve_with_terminal_cost(&mdp, objective, &[0.0]),
-        Err(Error::Unsupported { .. })
+        Err(Error::Unsupported { method: "a terminal cost", .. })
     ));
 }

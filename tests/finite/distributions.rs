@@ -1,5 +1,6 @@
 //! Stationary distributions and occupation measures, against closed forms.
 
+use quantized_mdp::Error;
 use quantized_mdp::prelude::*;
 
 use crate::models::{model, shuffled};
@@ -74,4 +75,48 @@ fn a_mix_of_shuffles_is_uniform() {
     let next = [1, 2, 3].map(|seed| shuffled(10_000, seed));
     let mdp = model((0..10_000).map(|s| (s, 0, 0.0, next.iter().map(|next| (next[s], 1.0 / 3.0)).collect())));
     assert_close(&stationary(&Solver::new().max_sweeps(200), &mdp, 0), [1e-4; 10_000]);
+}
+
+/// Two well-mixed clusters of `size` states. The first is left at `rate`, and the second at three times that.
+fn two_clusters(size: usize, rate: f64) -> FiniteMdp {
+    model((0..2 * size).map(|s| {
+        let (first, rate) = if s < size { (0, rate) } else { (size, 3.0 * rate) };
+        let within = [7, 13, 31].map(|m| (first + (m * s + m) % size, (1.0 - rate) / 3.0));
+        (s, 0, 0.0, within.into_iter().chain([((s + size) % (2 * size), rate)]).collect())
+    }))
+}
+
+#[test]
+fn two_clusters_are_weighed_or_refused() {
+    for (size, rate) in [(3000, 1e-2), (3000, 1e-5), (400, 1e-13), (400, 1e-200)] {
+        let shares = stationary(&Solver::new(), &two_clusters(size, rate), 0);
+        assert_close(&shares, (0..2 * size).map(|s| if s < size { 0.75 } else { 0.25 } / size as f64));
+    }
+    for (size, rate) in [(3000, 1e-13), (3000, 1e-30), (10, 1e-300)] {
+        let (mdp, policy) = (two_clusters(size, rate), vec![0; 2 * size]);
+        let result = Solver::new().stationary_distribution(&mdp, &policy, &point_mass(2 * size, 0));
+        let Err(Error::NotConverged { remedy, .. }) = result else { panic!("{rate:e} was not refused") };
+        assert!(remedy.contains("mixes too slowly"), "{remedy}");
+    }
+}
+
+#[test]
+fn a_process_that_ends_slowly_keeps_only_what_is_absorbed() {
+    let cluster = |ending: f64, absorbed: f64| {
+        let row = move |s: usize| {
+            let within = [7, 13, 31].map(|m| ((m * s + m) % 3000, (1.0 - ending - absorbed) / 3.0));
+            within.into_iter().chain([(3000, absorbed)])
+        };
+        let mut rows = FiniteMdp::builder(3001);
+        (0..3000).for_each(|s| rows.push_ending(s, 0, 0.0, row(s)).unwrap());
+        rows.push(3000, 0, 0.0, [(3000, 1.0)]).unwrap();
+        rows.build().unwrap()
+    };
+    for solver in solvers(3001) {
+        assert_eq!(stationary(&solver, &cluster(1e-13, 0.0), 0), [0.0; 3001]);
+        assert_close(
+            &stationary(&solver, &cluster(3e-4, 1e-4), 0),
+            (0..3001).map(|s| f64::from(s == 3000) / 4.0),
+        );
+    }
 }

@@ -141,7 +141,8 @@ fn unequal_average_costs_are_reported_quickly() {
             assert!(progress.done < 300);
             std::ops::ControlFlow::Continue(())
         };
-        assert!(Solver::new().observer(late).solve(&mdp, Objective::Average).is_err());
+        let result = Solver::new().observer(late).solve(&mdp, Objective::Average);
+        assert!(matches!(result, Err(Error::UnequalAverageCosts { .. })), "{result:?}");
     }
 }
 
@@ -159,7 +160,11 @@ fn a_nearly_split_chain_has_its_gain_or_an_error() {
         assert!((solution.values()[0] - 3.0).abs() <= solution.error_bound());
         assert!(solution.error_bound() <= (1e-14 / chance).max(3e-8));
     }
-    assert!(matches!(solve(1e-20), Err(Error::NotConverged { sweeps: ..30, .. })));
+    let result = solve(1e-20);
+    assert!(
+        matches!(result, Err(Error::NotConverged { sweeps: ..30, remedy, .. }) if remedy.starts_with("rounding")),
+        "{result:?}"
+    );
 }
 
 #[test]

@@ -27,7 +27,10 @@ fn running_out_of_sweeps_is_an_error() {
         assert_eq!(solution.policy(), [1, 0]);
     }
     let capped = Solver::new().method(Method::ValueIteration).max_sweeps(250).solve(&mdp, objective);
-    assert!(matches!(capped, Err(Error::NotConverged { sweeps: 250, .. })), "{capped:?}");
+    assert!(
+        matches!(capped, Err(Error::NotConverged { sweeps: 250, remedy, .. }) if remedy.contains("max_sweeps")),
+        "{capped:?}"
+    );
 }
 
 #[test]
@@ -61,7 +64,10 @@ fn a_late_reward_is_waited_for() {
     for solution in solutions(&mdp, Objective::Discounted(0.8)) {
         assert_values(&solution, &[-3.2, -4.0, -5.0], 1e-15);
     }
-    assert!(matches!(Solver::new().solve(&mdp, Objective::Average), Err(Error::Unsupported { .. })));
+    assert!(matches!(
+        Solver::new().solve(&mdp, Objective::Average),
+        Err(Error::Unsupported { case: "a process that can end", .. })
+    ));
 }
 
 #[test]
@@ -116,5 +122,8 @@ fn ties_go_to_the_first_action() {
 fn a_tolerance_below_rounding_is_refused_at_once() {
     let solver = Solver::new().tolerance(1e-18);
     let result = solver.solve(&pay_now_or_for_ever(), Objective::Discounted(0.999));
-    assert!(matches!(result, Err(Error::NotConverged { sweeps: ..20, .. })), "{result:?}");
+    assert!(
+        matches!(result, Err(Error::NotConverged { sweeps: ..20, remedy, .. }) if remedy.starts_with("rounding")),
+        "{result:?}"
+    );
 }

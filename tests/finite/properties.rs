@@ -10,7 +10,7 @@ use rand::RngExt;
 use crate::models::{METHODS, Row, assert_values, generator, model, shuffled, solutions};
 
 /// Rows in no order: single successors, scattered ones, short runs or long runs. Actions go missing.
-fn random_rows(seed: u64, can_end: bool) -> Vec<Row> {
+pub fn random_rows(seed: u64, can_end: bool) -> Vec<Row> {
     let mut rng = generator(seed);
     let states = if seed.is_multiple_of(16) { 130 } else { rng.random_range(1..30) };
     let (widest, stride) = [(1, 1), (3, 7), (8, 1), (states, 1)][rng.random_range(0..4)];

@@ -63,6 +63,7 @@ pub(super) struct LinearSolver<'a> {
     rest: usize,
     failures: u32,
     is_stalled: bool,
+    travels: bool,
 }
 
 impl<'a> LinearSolver<'a> {
@@ -85,6 +86,7 @@ impl<'a> LinearSolver<'a> {
             rest: 0,
             failures: 0,
             is_stalled: false,
+            travels: false,
         })
     }
 
@@ -111,12 +113,15 @@ impl<'a> LinearSolver<'a> {
         self.system.norm.set_weights(weights, anchor);
     }
 
-    /// Skips the wait for power steps to prove slow.
-    pub fn expect_a_slow_chain(&mut self) {
+    /// Tries sparse factors at once.
+    pub fn expect_little_fill(&mut self) {
         self.is_stalled = true;
-        if self.method == Method::Automatic {
-            self.krylov.get_or_insert_default();
-        }
+    }
+
+    /// Turns to Krylov steps only after a long run of power steps has failed. Where the process travels to a goal, a
+    /// residual keeps its size until it arrives, and Krylov steps take twice as long to get it there.
+    pub fn expect_travel(&mut self) {
+        self.travels = true;
     }
 
     /// Moves `x`, whose residual is given, towards the solution for `policy`. Returns the size of the new residual,
@@ -161,7 +166,9 @@ impl<'a> LinearSolver<'a> {
         if budget.sweeps > WARM_UP_SWEEPS.max(spent) {
             let rate = (reached / size).powf(1.0 / (budget.sweeps - spent) as f64);
             self.is_stalled = rate > STALLED_RATE || budget.sweeps > LONG_SOLVE;
-            if self.method == Method::Automatic && rate > SLOW_RATE {
+            let is_long = budget.sweeps - spent >= WARM_UP_SWEEPS && reached > goal.distance;
+            let is_telling = !self.travels || (is_long && goal.steps == Steps::Any);
+            if self.method == Method::Automatic && rate > SLOW_RATE && is_telling {
                 self.krylov.get_or_insert_default();
             }
         }
