@@ -74,7 +74,11 @@ impl<A: AsRef<[usize]> + AsMut<[usize]> + Clone> Shape<A> {
 /// The flat index from an index and a count for each axis, where no [`Shape`] is at hand.
 #[inline(always)]
 pub(crate) fn flatten(axes: impl IntoIterator<Item = (usize, usize)>) -> usize {
-    axes.into_iter().fold(0, |flat, (index, count)| flat * count + index)
+    let mut flat = 0;
+    for (index, count) in axes {
+        flat = flat * count + index;
+    }
+    flat
 }
 
 impl<const D: usize> FixedShape<D> {

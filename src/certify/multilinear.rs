@@ -21,5 +21,9 @@ pub(super) fn interpolate<const D: usize>(
             |axis: usize| if vertex[axis] > cell[axis] { fractions[axis] } else { 1.0 - fractions[axis] };
         (0..D).map(share).product::<f64>() * values[shape.flat(vertex)]
     };
-    corners(cell).map(term).sum()
+    let mut sum = 0.0;
+    for vertex in corners(cell) {
+        sum += term(vertex);
+    }
+    sum
 }

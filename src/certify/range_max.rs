@@ -3,7 +3,6 @@
 use std::array::from_fn;
 
 use super::model::MAX_AXES;
-use super::multilinear::corners;
 use crate::shape::{FixedShape, Shape};
 
 /// The layout of a table followed by ever coarser copies, in which each entry stands for a block of 2ᴰ.
@@ -54,12 +53,17 @@ impl<const D: usize> RangeMax<D> {
     pub fn add_levels<T: Copy>(&self, table: &mut Vec<T>, coarsest: usize, merge: impl Fn(T, T) -> T) {
         for pair in self.levels.windows(2).take(coarsest) {
             let [(start, fine), (_, coarse)] = [pair[0], pair[1]];
+            let last: [usize; D] = from_fn(|axis| fine.counts()[axis] - 1);
             for block in coarse.positions() {
-                let entry = |index: [usize; D]| {
-                    table[start + fine.flat((0..D).map(|axis| index[axis].min(fine.counts()[axis] - 1)))]
-                };
                 let first = block.map(|index| 2 * index);
-                table.push(corners(first).skip(1).map(entry).fold(entry(first), &merge));
+                // A block at the end of an axis with an odd count is one entry thick.
+                let steps: [usize; D] =
+                    from_fn(|axis| if first[axis] < last[axis] { fine.strides()[axis] } else { 0 });
+                let origin = start + fine.flat(first);
+                let entry = |corner: usize| {
+                    table[(0..D).fold(origin, |at, axis| at + (corner >> axis & 1) * steps[axis])]
+                };
+                table.push((1..1 << D).map(entry).fold(table[origin], &merge));
             }
         }
     }

@@ -1,6 +1,7 @@
 //! One exploring path, and the blocks of transitions that it produces.
 
 use std::borrow::Borrow;
+use std::cell::Cell;
 use std::sync::Arc;
 
 use rand::Rng;
@@ -126,13 +127,25 @@ impl<M: Mdp> Exploration<'_, M> {
             let (actions, costs) = (&mut block.actions[done..][..length], &mut block.costs[done..][..length]);
             states[0] = start;
             let columns = Columns { states: &mut *states, actions, costs };
-            let (run, failure) = match &self.rule {
+            let has_rule_failed = Cell::new(false);
+            let (run, mut failure) = match &self.rule {
                 None => walk_at_random(mdp, columns, &mut chain.rng),
                 Some(rule) => take_steps(mdp, columns, &mut chain.rng, |x, step, rng| {
-                    let action = rule(mdp, x, chain.stage as usize + step, rng)?;
-                    action.map(|action| checked_action(mdp, x, action)).transpose()
+                    rule(mdp, x, chain.stage as usize + step, rng)
+                        .and_then(|action| action.map(|action| checked_action(mdp, x, action)).transpose())
+                        .inspect_err(|_| has_rule_failed.set(true))
                 }),
             };
+            // An infinite cost also bars an action. Asking before each step would compute every cost twice, so the
+            // run ends where the step fails, and the next begins there with another action.
+            if failure.is_some()
+                && !has_rule_failed.get()
+                && let (x, action) = (&states[run.steps], &mut block.actions[done + run.steps])
+                && mdp.cost(x, &mdp.actions()[*action]) == f64::INFINITY
+            {
+                failure =
+                    allowed_action(mdp, x.clone(), chain.rng.next_u64()).map(|other| *action = other).err();
+            }
             chain.stage += run.steps as u64;
             let stage = chain.stage as usize;
             if run.ended || failure.is_some() || chain.stage >= episode_length {
@@ -210,14 +223,7 @@ fn take_steps<M: Mdp>(
         } else if !mdp.is_feasible(&x, &mdp.actions()[actions[steps]]) {
             actions[steps] = or_fail!(allowed_action(mdp, x.clone(), rng.next_u64()));
         }
-        let step = match mdp.step(&x, &mdp.actions()[actions[steps]], &mut rng) {
-            // An infinite cost also bars an action. Asking first would compute every cost twice.
-            Err(_) if is_barred(mdp, x.clone(), actions[steps]) => {
-                actions[steps] = or_fail!(allowed_action(mdp, x.clone(), rng.next_u64()));
-                continue;
-            }
-            outcome => or_fail!(outcome),
-        };
+        let step = or_fail!(mdp.step(&x, &mdp.actions()[actions[steps]], &mut rng));
         costs[steps] = step.cost;
         let Some(next) = step.next else {
             (steps, ended) = (steps + 1, true);
@@ -228,12 +234,6 @@ fn take_steps<M: Mdp>(
     }
     *shared_rng = rng;
     (Run { steps, ended }, failure)
-}
-
-#[cold]
-#[inline(never)]
-fn is_barred<M: Mdp>(mdp: &M, x: M::State, action: usize) -> bool {
-    !is_allowed(mdp, &x, &mdp.actions()[action])
 }
 
 fn checked_action<M: Mdp>(mdp: &M, x: &M::State, action: usize) -> Result<usize> {

@@ -74,18 +74,21 @@ fn q_learners() {
 
 #[test]
 fn q_learners_that_have_seen_endings() {
-    // At discount 0.99, "go" costs 1 from bin 0 to bin 1, and "back" costs 4 and ends every other time.
+    // At discount 0.99, "go" costs 1 from bin 0 to bin 1, and "back" costs 4 and ends half of the time.
     let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/files/version_1_endings/q_learning.qmdp");
     let right = (4.0 + 0.495) / (1.0 - 0.495 * 0.99);
-    let go = step(0.5, 0, 1.0, Some(1.5));
-    let episode = [go.clone(), step(1.5, 1, 4.0, Some(0.5)), go, step(1.5, 1, 4.0, None)];
+    let mut rng = Stream::new(1);
+    let there_and_back =
+        |_| [step(0.5, 0, 1.0, Some(1.5)), step(1.5, 1, 4.0, (rng.uniform() < 0.5).then_some(0.5))];
+    let log: Vec<_> = (0..500_000).flat_map(there_and_back).collect();
     let back = |learner: &QLearning<Line, String>| learner.table().unwrap().action_values(1).unwrap()[1];
     // The plain rule counts the untried actions at 0, and the speedy one was saved far from its limit.
     let (saved, limits) = ([right, 4.0, 125.9, right], [right, 4.0, right, right]);
     for ((mut learner, saved), limit) in load::<Learners>(file).unwrap().into_iter().zip(saved).zip(limits) {
         assert_relative_eq!(back(&learner), saved, max_relative = 0.01);
-        (0..500_000).for_each(|_| learner.observe_all(&episode).unwrap());
-        assert!((back(&learner) - limit).abs() <= 0.01 * limit + 0.05 * (saved - limit));
+        learner.observe_all(&log).unwrap();
+        // The speedy rule forgets the error of its start only as 1/n.
+        assert_relative_eq!(back(&learner), limit, epsilon = 0.01 * limit + 0.001 * (saved - limit));
     }
 }
 

@@ -20,7 +20,6 @@ fn lottery(chance: f64, actions: &[f64], objective: Objective) -> Line {
 
 #[track_caller]
 fn assert_near(found: f64, right: f64, share: f64, case: impl std::fmt::Debug) {
-    println!("{case:?}: {found} against {right}");
     assert!((found - right).abs() <= share * right.abs(), "{case:?}: {found} against {right}");
 }
 
@@ -65,14 +64,18 @@ fn every_learner_finds_the_total_cost_of_a_corridor() {
 
 #[test]
 fn episodes_that_far_outlast_the_steps_of_the_rule_are_learned() {
-    // With 4000 endings the sampling error is 1.6%.
-    for objective in [Objective::Total, NEARLY_ONE, Objective::Discounted(0.999)] {
-        let (mdp, survival) = (lottery(1e-3, &[0.0, 1.0], objective), 0.999 * objective.discount());
+    // With 4000 endings the sampling error is 1.6%. The shorter episodes let the faster rules take over.
+    let objectives = [Objective::Total, NEARLY_ONE, Objective::Discounted(0.999)];
+    for (objective, chance) in
+        objectives.map(|objective| (objective, 1e-3)).into_iter().chain([(Objective::Total, 0.02)])
+    {
+        let (mdp, survival) =
+            (lottery(chance, &[0.0, 1.0], objective), (1.0 - chance) * objective.discount());
         for (index, table) in every_table(line(0.0, 1.0, 4), &mdp, 0.5, 4_000_000).iter().enumerate() {
             assert_near(
                 table.value(&0.1).unwrap(),
                 0.125 + 0.5 * survival / (1.0 - survival),
-                0.1,
+                0.05,
                 (objective, index),
             );
         }

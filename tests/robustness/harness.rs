@@ -42,7 +42,7 @@ struct Record {
 fn causes(value: &str) -> Vec<String> {
     let phrases: &[&str] = match value {
         "NaN" => &["NaN"],
-        "inf" | "-inf" => &["inf", "NaN", "blew up"],
+        "inf" | "-inf" => &["inf", "∞", "NaN", "blew up"],
         "0" => &["is 0.0", "there are no", "there are 0", "the limit of 0.0"],
         "[]" => &["there are no", "found 0", "is 0.0"],
         count => {

@@ -35,10 +35,6 @@ const LEAST_EXPOSURE: f64 = 0.02;
 /// Right durations fall by 1 in a step on average. Above this fall they count as learned.
 const SETTLED_FALL: f64 = 0.9;
 
-/// A faster rule takes over after this many of its warm-ups at the latest, since a process that mixes well and
-/// seldom ends keeps its exposure for ever.
-const MOST_WARM_UPS: f64 = 16.0;
-
 /// A pair is on a cycle that costs nothing if its free steps lengthen its duration by this much on average. That
 /// growth is 1 on such a cycle, and falls to 0 on the way to an ending.
 const ENDLESS_GROWTH: f64 = 0.75;
@@ -157,8 +153,7 @@ impl Episodic {
                 statistics.sums[EXPOSURE] = statistics.sums[DURATION] / sizes[DURATION];
             }
         }
-        let warm_ups = if is_settled && !is_exposed { 1.0 } else { MOST_WARM_UPS };
-        steps >= warm_ups * WARM_UP as f64 * pairs
+        is_settled && !is_exposed && steps >= WARM_UP as f64 * pairs
     }
 
     fn move_guess(&mut self, [value, duration]: [f64; 2]) {

@@ -232,37 +232,22 @@ impl RoundRecord {
 
     fn rule(self, table: &TableRecord, discount: f64) -> Result<Speedy> {
         let (bins, pairs) = (table.arrivals.len(), table.values.len());
-        let Self {
-            changes,
-            tried_pairs,
-            left_bins,
-            previous_best,
-            gain_change,
-            pairs_seen,
-            round_length,
-            is_warm,
-        } = self;
+        let Self { changes, tried_pairs, left_bins, previous_best, gain_change, pairs_seen, is_warm, .. } =
+            self;
         finite_list("changes of targets", pairs, &changes)?;
         value_list("best values", bins, &previous_best)?;
         tried_pairs.iter().try_for_each(|&pair| in_range("pair", pair as usize, pairs).map(drop))?;
         left_bins.iter().try_for_each(|&bin| in_range("bin", bin as usize, bins).map(drop))?;
         finite("the change of the level", gain_change)?;
-        plausible_steps(pairs_seen.max(round_length) as u64)?;
+        let length = self.round_length;
+        plausible_steps(pairs_seen.max(length) as u64)?;
         Ok(Speedy {
             table: table.table(discount, |pair, sum, count| RoundTargets {
                 sum,
                 count,
                 change: changes[pair],
             }),
-            round: Round {
-                tried_pairs,
-                left_bins,
-                previous_best,
-                gain_change,
-                pairs_seen,
-                length: round_length,
-                is_warm,
-            },
+            round: Round { tried_pairs, left_bins, previous_best, gain_change, pairs_seen, length, is_warm },
         })
     }
 }

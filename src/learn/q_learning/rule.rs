@@ -46,7 +46,8 @@ pub enum UpdateRule {
     /// action tried so far has been seen again, or after 16 steps for each of them. It does not cover average cost.
     ///
     /// It begins with 256 ordinary updates for each action tried. From the first ending of an episode it uses the
-    /// default rule, until the values have settled or there have been 4096 updates for each.
+    /// default rule, until the values no longer rest on their first guess. Episodes of many hundreds of steps
+    /// can put that off for good.
     Speedy,
     /// Variance-reduced Q-learning with step ½, in epochs that double in length. It covers the same objectives as
     /// [`Speedy`](Self::Speedy), and begins in the same way.
