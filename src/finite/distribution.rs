@@ -1,10 +1,14 @@
 //! Where a policy spends its time: the equations `x = source + β·Pᵀx` of a measure on the states.
 
+use std::mem::replace;
+
 use super::budget::Budget;
+use super::graph::Graph;
 use super::linear::{Goal, LinearSolver, STATIONARY_LEAK, Steps, Unknown};
-use super::operator::Operator;
+use super::operator::{Operator, policy_pairs};
 use super::settings::Settings;
 use super::span::ROUNDOFF;
+use super::stopping::{Role, Stopping, stopped_policy};
 use crate::error::{Error, Result};
 use crate::vector::sum_by;
 
@@ -17,7 +21,7 @@ const STATIONARY_MARGIN: f64 = 1e-4;
 const FIRST_SWEEPS: usize = 32;
 /// A state may gather from many more rows than a row has entries, so rounding can pass its estimate by this factor.
 const GATHERING: f64 = 1e3;
-/// With no discount, a residual that keeps this share of its size for that many sweeps is mass that never ends.
+/// With no discount, a residual that keeps this share of its size for that many sweeps may be mass that never ends.
 const STUCK_SHARE: f64 = 0.9;
 const STUCK_SWEEPS: usize = 500;
 
@@ -26,6 +30,8 @@ pub(super) struct Flow<'a> {
     linear: LinearSolver<'a>,
     policy: &'a [u32],
     discount: f64,
+    /// Whether a residual that stops shrinking ends the iteration.
+    gives_up: bool,
 }
 
 /// How an iteration on a measure ended.
@@ -53,7 +59,12 @@ impl<'a> Flow<'a> {
         policy: &'a [u32],
         discount: f64,
     ) -> Result<Self> {
-        Ok(Self { linear: LinearSolver::new(settings, operator, discount, Unknown::Mass)?, policy, discount })
+        Ok(Self {
+            linear: LinearSolver::new(settings, operator, discount, Unknown::Mass)?,
+            policy,
+            discount,
+            gives_up: true,
+        })
     }
 
     /// Solves `x = share·start + β·Pᵀx` from the guess `mass`, until the residual is `allowed`.
@@ -66,7 +77,7 @@ impl<'a> Flow<'a> {
         allowed: f64,
         budget: &mut Budget,
     ) -> Result<Measure> {
-        let Self { ref mut linear, policy, discount } = *self;
+        let Self { ref mut linear, policy, discount, gives_up } = *self;
         let (mut residual, mut scratch) = (vec![0.0; start.len()], vec![0.0; start.len()]);
         let (mut sweeps, mut least, mut progress) = (FIRST_SWEEPS, f64::MAX, (f64::MAX, budget.sweeps));
         loop {
@@ -98,7 +109,7 @@ impl<'a> Flow<'a> {
                 return Err(Error::Stopped { task: "finding where a policy spends its time" });
             } else if !budget.allows(1) {
                 Ending::OutOfSweeps
-            } else if discount >= NEARLY_ONE && budget.sweeps > 2 * progress.1 + STUCK_SWEEPS {
+            } else if gives_up && budget.sweeps > 2 * progress.1 + STUCK_SWEEPS {
                 Ending::Stuck
             } else {
                 let goal = Goal { distance: 0.5 * allowed.max(rounding), sweeps, steps: Steps::Any };
@@ -135,11 +146,28 @@ pub(super) fn visits(
     let guess = if operator.can_end() { share } else { share / (1.0 - discount) };
     let guess = start.iter().map(|mass| guess * mass).collect();
     let mut flow = Flow::new(settings, operator, policy, discount)?;
-    let measure = flow.solve((share, start), guess, settings.allowed_error(total), &mut budget)?;
+    let allowed = settings.allowed_error(total);
+    flow.gives_up = may_never_end;
+    let mut measure = flow.solve((share, start), guess, allowed, &mut budget)?;
+    if measure.ending == Ending::Stuck {
+        // Mass that is only on a long way to its end keeps its size too. Stopping the rest lets that be summed in full.
+        let can_end =
+            Graph::new(settings, operator, policy_pairs(operator, policy).collect())?.can_end(&mut budget)?;
+        let roles: Vec<_> =
+            can_end.iter().map(|&can| if can { Role::Continues } else { Role::Stops }).collect();
+        let (chain, policy) = (Stopping::new(operator, &roles), stopped_policy(policy, &roles));
+        let mut flow = Flow { gives_up: false, ..Flow::new(settings, &chain, &policy, discount)? };
+        let guess =
+            measure.mass.iter().zip(&can_end).map(|(&mass, &can)| if can { mass } else { 0.0 }).collect();
+        let endless = replace(&mut measure, flow.solve((share, start), guess, allowed, &mut budget)?).mass;
+        for state in (0..endless.len()).filter(|&state| !can_end[state]) {
+            measure.mass[state] = measure.mass[state].max(endless[state]);
+        }
+    }
     let (bound, out_of_precision) = (measure.residual / total, measure.ending == Ending::OutOfPrecision);
     match measure.ending {
         Ending::Converged | Ending::Factorised => Ok(measure.into_mass()),
-        Ending::Stuck | Ending::OutOfPrecision if may_never_end => Ok(measure.into_mass()),
+        Ending::OutOfPrecision if may_never_end => Ok(measure.into_mass()),
         _ if settings.accepts_a_miss(out_of_precision, bound) => Ok(measure.into_mass()),
         _ => Err(budget.not_converged(bound, settings.allowed_error(1.0), out_of_precision)),
     }

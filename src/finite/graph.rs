@@ -132,9 +132,13 @@ impl<'a> Graph<'a> {
         (0..self.states).map(|state| incoming[first[state]..first[state + 1]].iter().any(is_reward)).collect()
     }
 
-    /// A state from which no sequence of the pairs can end.
-    pub fn endless_state(&mut self, budget: &mut Budget) -> Result<Option<usize>> {
-        Ok(self.shortest_paths(&[], &vec![true; self.pairs.len()], budget)?.iter().position(Option::is_none))
+    /// Whether some sequence of the pairs can end, from each state.
+    pub fn can_end(&mut self, budget: &mut Budget) -> Result<Vec<bool>> {
+        Ok(self
+            .shortest_paths(&[], &vec![true; self.pairs.len()], budget)?
+            .iter()
+            .map(Option::is_some)
+            .collect())
     }
 
     /// The number of pairs of each state.

@@ -71,8 +71,7 @@ impl Guard {
             return Ok(());
         }
         let mut graph = Graph::new(settings, operator, policy_pairs(operator, policy).collect())?;
-        graph
-            .endless_state(budget)?
-            .map_or(Ok(()), |state| Err(Error::NegativeCycle { state: state.to_string() }))
+        let endless = graph.can_end(budget)?.iter().position(|can_end| !can_end);
+        endless.map_or(Ok(()), |state| Err(Error::NegativeCycle { state: state.to_string() }))
     }
 }

@@ -218,9 +218,10 @@ impl Solver {
         discount: f64,
     ) -> Result<Vec<f64>> {
         Objective::Discounted(discount).validated()?;
-        let (settings, policy) = (self.settings.validated()?, mdp.checked_policy(policy)?);
-        let (operator, source) = (mdp.operator(), (1.0 - discount, checked_distribution(mdp, start)?));
-        in_pool(operator, || distribution::visits(settings, operator, &policy, source, discount, false))
+        self.on_chain(mdp, policy, |settings, operator, policy| {
+            let source = (1.0 - discount, checked_distribution(mdp, start)?);
+            distribution::visits(settings, operator, policy, source, discount, false)
+        })
     }
 
     /// The long-run share of time that a policy spends in each state, from the distribution `start`.
@@ -248,9 +249,9 @@ impl Solver {
         policy: &[usize],
         start: &[f64],
     ) -> Result<Vec<f64>> {
-        let (settings, policy) = (self.settings.validated()?, mdp.checked_policy(policy)?);
-        let (operator, start) = (mdp.operator(), checked_distribution(mdp, start)?);
-        in_pool(operator, || stationary::solve(settings, operator, &policy, start))
+        self.on_chain(mdp, policy, |settings, operator, policy| {
+            stationary::solve(settings, operator, policy, checked_distribution(mdp, start)?)
+        })
     }
 
     /// Where the mass `start` settles, as well as can be found quickly. It is never refused for lack of proof.
@@ -260,17 +261,16 @@ impl Solver {
         policy: &[usize],
         start: &[f64],
     ) -> Result<Vec<f64>> {
-        let (settings, policy) = (self.settings.validated()?, mdp.checked_policy(policy)?);
-        let (operator, start) = (mdp.operator(), checked_mass(mdp, start)?);
-        let budget = &mut Budget::new(settings, operator);
-        Ok(in_pool(operator, || distribution::rough_limit(settings, operator, &policy, start, budget))?
-            .into_mass())
+        self.on_chain(mdp, policy, |settings, operator, policy| {
+            let (start, budget) = (checked_mass(mdp, start)?, &mut Budget::new(settings, operator));
+            Ok(distribution::rough_limit(settings, operator, policy, start, budget)?.into_mass())
+        })
     }
 
     /// `Σₜ βᵗ·P(state at time t = s)` from any nonnegative `start`, for β in [0, 1].
     ///
-    /// The tolerance is the share of `start` that may be unaccounted for. Where β = 1 and the policy never ends,
-    /// the result is large but finite.
+    /// The tolerance is the share of `start` that may be unaccounted for. Where β = 1, a state that can never end
+    /// gets a finite part of its sum, and the others are not spoiled.
     pub(crate) fn visits(
         &self,
         mdp: &FiniteMdp,
@@ -278,12 +278,10 @@ impl Solver {
         start: &[f64],
         discount: f64,
     ) -> Result<Vec<f64>> {
-        let (settings, policy) = (self.settings.validated()?, mdp.checked_policy(policy)?);
-        let (operator, source) = (mdp.operator(), (1.0, checked_mass(mdp, start)?));
         let may_never_end = check_discount(discount)? >= NEARLY_ONE;
-        let discount = discount.min(NEARLY_ONE);
-        in_pool(operator, || {
-            distribution::visits(settings, operator, &policy, source, discount, may_never_end)
+        self.on_chain(mdp, policy, |settings, operator, policy| {
+            let source = (1.0, checked_mass(mdp, start)?);
+            distribution::visits(settings, operator, policy, source, discount.min(NEARLY_ONE), may_never_end)
         })
     }
 
@@ -307,6 +305,17 @@ impl Solver {
         }
         let chain = Restricted::with_costs(mdp.operator(), &policy, costs.to_vec());
         Ok(solver.run(&chain, Objective::Discounted(discount.min(NEARLY_ONE)), None)?.values)
+    }
+
+    /// Finds a measure on the chain of `policy`, once the settings and the policy are checked.
+    fn on_chain(
+        &self,
+        mdp: &FiniteMdp,
+        policy: &[usize],
+        find: impl FnOnce(&Settings, &dyn Operator, &[u32]) -> Result<Vec<f64>> + Send,
+    ) -> Result<Vec<f64>> {
+        let (settings, policy) = (self.settings.validated()?, mdp.checked_policy(policy)?);
+        in_pool(mdp.operator(), || find(settings, mdp.operator(), &policy))
     }
 
     /// `values` are the terminal costs of a finite horizon, or the first guess of an infinite one.
@@ -341,9 +350,10 @@ mod tests {
     use super::*;
 
     /// A walk from state 0 along a line of 300, which moves on with chance ½. At the last state, action 0 ends and
-    /// action 1 stays for ever.
+    /// action 1 stays for ever. One more state is never entered, and never ends.
     fn line() -> FiniteMdp {
-        let mut rows = FiniteMdp::builder(300);
+        let mut rows = FiniteMdp::builder(301);
+        rows.push(300, 0, 1.0, [(300, 1.0)]).unwrap();
         (0..299).for_each(|state| rows.push(state, 0, 1.0, [(state, 0.5), (state + 1, 0.5)]).unwrap());
         rows.push_ending(299, 0, 1.0, [(299, 0.5)]).unwrap();
         rows.push(299, 1, 1.0, [(299, 1.0)]).unwrap();
@@ -352,23 +362,28 @@ mod tests {
 
     #[test]
     fn visits_and_accumulated_costs_are_adjoint() {
-        let (mdp, mut policy, mut start) = (line(), [0; 300], [0.0; 300]);
+        let (mdp, mut policy, mut start) = (line(), [0; 301], [0.0; 301]);
         start[0] = 7.0;
-        let costs: Vec<_> = (0..300).map(|state| f64::from(state % 3)).collect();
+        let costs: Vec<_> = (0..301).map(|state| f64::from(state % 3)).collect();
         // With no room for factors, the iterations are tested too.
-        for solver in [Solver::new(), Solver::new().memory_limit(80 * 300)] {
+        for solver in [Solver::new(), Solver::new().memory_limit(80 * 301)] {
             for discount in [0.0, 0.9, 1.0] {
                 let visits = solver.visits(&mdp, &policy, &start, discount).unwrap();
                 let stay = 1.0 / (1.0 - discount / 2.0);
-                let exact = (0..).map(|state| 7.0 * stay * (stay * discount / 2.0).powi(state));
-                assert!(visits.iter().zip(exact).all(|(found, exact)| (found - exact).abs() < 1e-6));
+                let exact = (0..300).map(|state| 7.0 * stay * (stay * discount / 2.0).powi(state));
+                let error =
+                    visits.iter().zip(exact).map(|(found, exact)| (found - exact).abs()).fold(0.0, f64::max);
+                assert!(error < 1e-6, "off by {error:e} at a discount of {discount}, with {solver:?}");
                 let total: f64 = visits.iter().zip(&costs).map(|(visits, cost)| visits * cost).sum();
                 let value = solver.accumulate(&mdp, &policy, &costs, discount).unwrap()[0];
                 assert!((7.0 * value - total).abs() <= 1e-6 * total + 1e-20, "{value} for {total}");
             }
             policy[299] = 1;
             let visits = solver.visits(&mdp, &policy, &start, 1.0).unwrap();
-            assert!((visits[5] - 14.0).abs() < 1e-2 && (1e3..1e14).contains(&visits[299]), "{visits:?}");
+            assert!(
+                (visits[5] - 14.0).abs() < 1e-2 && visits.iter().all(|visits| visits.is_finite()),
+                "{visits:?}"
+            );
             let values = solver.accumulate(&mdp, &policy, &costs, 1.0).unwrap();
             assert!((1e3..1e14).contains(&values[0]));
             let limit = solver.rough_stationary_distribution(&mdp, &policy, &start).unwrap();

@@ -11,7 +11,7 @@ use super::linear::{Factorisation, Goal, LinearSolver, STATE_BYTES, STATIONARY_L
 use super::operator::Operator;
 use super::settings::{Method, Settings};
 use super::span::{Span, sweep_rounding};
-use super::stopping::{Role, STOP, Stopping};
+use super::stopping::{Role, STOP, Stopping, stopped_policy};
 use crate::error::{Error, Result};
 use crate::vector::sum_by;
 
@@ -98,8 +98,7 @@ impl Limit<'_> {
         let role = |&class: &Class| if continues(class) { Role::Continues } else { Role::Stops };
         let mut roles: Vec<_> = self.classes.of_state.iter().map(role).collect();
         references.into_iter().flatten().for_each(|state| roles[state] = Role::Stops);
-        let action = |(role, &action): (&Role, &u32)| if *role == Role::Stops { STOP } else { action };
-        let policy = roles.iter().zip(self.policy).map(action).collect();
+        let policy = stopped_policy(self.policy, &roles);
         (roles, policy)
     }
 

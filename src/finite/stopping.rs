@@ -19,6 +19,11 @@ pub(super) enum Role {
     Barred,
 }
 
+/// `policy`, but stopping at the states that must.
+pub(super) fn stopped_policy(policy: &[u32], roles: &[Role]) -> Vec<u32> {
+    roles.iter().zip(policy).map(|(&role, &action)| if role == Role::Stops { STOP } else { action }).collect()
+}
+
 pub(super) struct Stopping<'a> {
     model: &'a dyn Operator,
     roles: &'a [Role],
