@@ -10,6 +10,9 @@ use crate::progress::Observer;
 const PAIR_BYTES: f64 = 16.0;
 const STATE_BYTES: f64 = 128.0;
 
+/// The sweeps that each of the planner's further solves may take. Those that need more are defeated by rounding.
+pub(super) const FURTHER_SWEEPS: usize = 100_000;
+
 #[derive(Clone, Debug)]
 pub(super) struct Settings {
     pub solver: Solver,
@@ -25,7 +28,7 @@ pub(super) struct Settings {
 impl Settings {
     /// For the planner's own further solves, which must be accurate at each state whatever the user's solver asks.
     pub fn precise(&self) -> Self {
-        let solver = Solver::new().best_effort().memory_limit(self.memory_limit);
+        let solver = Solver::new().best_effort().max_sweeps(FURTHER_SWEEPS).memory_limit(self.memory_limit);
         Self { solver: solver.with_observer(self.observer.clone()), ..self.clone() }
     }
 

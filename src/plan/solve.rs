@@ -6,7 +6,7 @@ use super::bellman::{ActionFilter, Bellman};
 use super::continuation::{Continuation, Prepared};
 use super::minimise::{ListOperator, PairTable};
 use super::model::Model;
-use super::settings::Settings;
+use super::settings::{FURTHER_SWEEPS, Settings};
 use crate::error::{Error, Result};
 use crate::finite::{FiniteMdp, Solution};
 use crate::mesh::{Mesh, MeshAxis, resample};
@@ -32,6 +32,9 @@ const WARM_START: (usize, f64) = (50_000, 0.9);
 const WARM_START_SAVING: usize = 3;
 const WARM_START_TOLERANCE: f64 = 1e-3;
 const WARM_START_SWEEPS: usize = 1000;
+
+/// A solve that ends with this relative error has failed.
+const LOST_SHARE: f64 = 1e-3;
 
 /// The three things that are known of each state.
 #[derive(Clone, Copy)]
@@ -325,6 +328,24 @@ impl Solved {
             &settings,
         )
         .ok()
+    }
+
+    /// The solver's bound on the error of the values around `point`.
+    pub fn solver_error(&self, point: &[f64]) -> f64 {
+        let bounds = self.values.solution.error_bounds();
+        self.mesh()
+            .corners(point)
+            .into_iter()
+            .map(|corner| bounds[corner])
+            .filter(|bound| bound.is_finite())
+            .fold(0.0, f64::max)
+    }
+
+    /// Whether rounding has defeated the solver around `point`, as on the mesh of a process that spreads for ever.
+    pub fn is_lost(&self, point: &[f64]) -> bool {
+        let (solution, node) = (&self.values.solution, self.mesh().nearest(point));
+        solution.sweeps() >= FURTHER_SWEEPS
+            && self.solver_error(point) > LOST_SHARE * solution.values()[node].abs()
     }
 
     pub fn mesh(&self) -> &Mesh {

@@ -30,7 +30,7 @@ const USED: f64 = 1e-4;
 /// The scheme's error is of first order, so halving the step removes half of it; the rest of this is margin.
 const STEP_MARGIN: f64 = 2.4;
 
-/// The solver's own error, as a share of the value.
+/// The share of the value that the plan's own solver may have left.
 const SOLVER_ERROR: f64 = 1e-8;
 
 /// A solution, with where its process goes from one start. It owns the solution unless that is still the plan's own.
@@ -137,6 +137,7 @@ impl<'a> Inquiry<'a> {
             self.neglected_tails(outlook)?;
             let wider = match self.solve(mesh, Some(solved)) {
                 Err(Error::Overflow { .. }) => return leaks.check_stable(model).and(Err(unstable)),
+                Ok(wider) if wider.solved().is_lost(self.start) => return Err(unstable),
                 _ if round == MOST_WIDENINGS => return Err(unstable),
                 wider => wider?,
             };
@@ -203,8 +204,9 @@ impl<'a> Inquiry<'a> {
 
     /// The first leg, and what nothing on this mesh can be blamed for.
     pub fn first_leg(&self, outlook: &Outlook<'_>) -> Result<(Blame, f64)> {
-        let rest =
-            self.neglected_tails(outlook)? + outlook.leaked + SOLVER_ERROR * outlook.occupation.value.abs();
+        let rest = self.neglected_tails(outlook)?
+            + outlook.leaked
+            + outlook.solved().solver_error(self.start).max(SOLVER_ERROR * outlook.occupation.value.abs());
         Ok((
             residual_error(
                 self.model,

@@ -1,6 +1,7 @@
 //! Which nodes' values depend on the clamp at the faces, by one backward evaluation of the policy.
 
 use super::crossing::{Crossing, Harm, of_policy};
+use super::drift::drift_bound;
 use crate::error::Result;
 use crate::mesh::Mesh;
 use crate::plan::model::Model;
@@ -9,7 +10,7 @@ use crate::plan::solve::Solved;
 
 /// The clamp matters once it may change a value by this share over the squared number of cells, which is well under
 /// the cells' own error; but by at least the second share, and at most the third.
-const SHARE_OF_CELL_ERROR: [f64; 3] = [0.05, 1e-7, 1e-4];
+const SHARE_OF_CELL_ERROR: [f64; 3] = [0.5, 2e-6, 1e-4];
 
 /// Where the grid was chosen for a tolerance, the clamp matters at this share of that.
 const SHARE_OF_TOLERANCE: f64 = 0.1;
@@ -27,6 +28,9 @@ pub(super) const DECISION_DISCOUNT: f64 = 0.99;
 
 /// An exposure is only compared with a threshold, so this relative error will do.
 const TOLERANCE: f64 = 0.3;
+
+/// The share of what is allowed that a drift bound may spend on small harms.
+const BOUND_SHARE: f64 = 0.3;
 
 /// When the clamp is taken to matter.
 #[derive(Clone, Copy)]
@@ -79,6 +83,14 @@ impl Edge {
     }
 }
 
+/// How closely the harms are summed.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Effort {
+    /// From above, by a drift bound. A node that is not exposed by it is truly not.
+    Bound,
+    Sum,
+}
+
 /// Where one kind of edge matters.
 #[derive(Default)]
 pub(super) struct Exposure {
@@ -92,7 +104,13 @@ pub(super) struct Exposure {
 
 impl Exposure {
     /// The exposures to open and to closed edges, for a plan whose own mesh is `home`.
-    pub fn both(model: &dyn Model, solved: &Solved, home: &Mesh, settings: &Settings) -> Result<[Self; 2]> {
+    pub fn both(
+        model: &dyn Model,
+        solved: &Solved,
+        home: &Mesh,
+        effort: Effort,
+        settings: &Settings,
+    ) -> Result<[Self; 2]> {
         let (values, mesh, edges) = (&solved.values, solved.mesh(), [Edge::Open, Edge::Closed]);
         let sensitivities = edges.map(|edge| edge.sensitivity(model, home, settings));
         let (mut exposures, mut later, mut known) =
@@ -126,7 +144,7 @@ impl Exposure {
                     solved,
                     (stage, harms),
                     &mut later[index],
-                    (sensitivities[index].threshold, harm.floor),
+                    (sensitivities[index].threshold, harm.floor, effort),
                     settings,
                 )?;
             }
@@ -144,7 +162,7 @@ impl Exposure {
         solved: &Solved,
         (stage, mut harms): (usize, Vec<f64>),
         later: &mut Vec<f64>,
-        (threshold, floor): (f64, f64),
+        (threshold, floor, effort): (f64, f64, Effort),
         settings: &Settings,
     ) -> Result<()> {
         let (values, solver) = (&solved.values, settings.with_tolerance(TOLERANCE).solver);
@@ -154,18 +172,35 @@ impl Exposure {
             harms.resize(expected.len(), 0.0);
             harms.iter_mut().zip(expected).for_each(|(harm, later)| *harm += discount * later);
         } else if values.terminal_costs.is_none() && !harms.is_empty() {
-            let mut discount = discount;
-            if let Some(gain) = values.gain {
-                let shares = solver.rough_stationary_distribution(
-                    finite,
-                    policy,
-                    &vec![1.0 / harms.len() as f64; harms.len()],
-                )?;
-                self.touches_gain = shares.iter().zip(&harms).map(|(share, harm)| share * harm).sum::<f64>()
-                    > threshold * gain.abs();
-                discount = DECISION_DISCOUNT;
+            let discount = if values.gain.is_some() { DECISION_DISCOUNT } else { discount };
+            let negligible = threshold
+                * sizes(solved, stage)
+                    .iter()
+                    .fold(f64::INFINITY, |least, size| least.min(size.abs()))
+                    .max(floor)
+                    .min(f64::MAX);
+            let allowed_rate = values.gain.map_or(f64::INFINITY, |gain| threshold * gain.abs());
+            if effort == Effort::Bound {
+                let (bounds, rate) = drift_bound(
+                    values,
+                    &harms,
+                    BOUND_SHARE * allowed_rate.min((1.0 - discount) * negligible),
+                );
+                self.touches_gain = rate > allowed_rate;
+                harms = bounds.into_iter().map(|bound| bound + rate / (1.0 - discount)).collect();
+            } else {
+                if values.gain.is_some() {
+                    let shares = solver.rough_stationary_distribution(
+                        finite,
+                        policy,
+                        &vec![1.0 / harms.len() as f64; harms.len()],
+                    )?;
+                    self.touches_gain =
+                        shares.iter().zip(&harms).map(|(share, harm)| share * harm).sum::<f64>()
+                            > allowed_rate;
+                }
+                harms = accumulate(solved, harms, discount, negligible, settings)?;
             }
-            harms = accumulate(solved, harms, discount, threshold * floor, settings)?;
         }
         let is_exposed: Vec<bool> = harms
             .iter()
@@ -197,7 +232,7 @@ fn sizes(solved: &Solved, stage: usize) -> &[f64] {
     solved.values.solution.values_at(stage).unwrap_or(solved.values.solution.relative_values())
 }
 
-/// The discounted sums of `harms` along the policy, each to within a share of itself or of `negligible`.
+/// The discounted sums of `harms` along the policy, each to within a share of itself or of what is `negligible`.
 fn accumulate(
     solved: &Solved,
     mut harms: Vec<f64>,

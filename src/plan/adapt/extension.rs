@@ -6,13 +6,14 @@
 
 use std::sync::OnceLock;
 
-use super::exposure::{DECISION_DISCOUNT, Edge, Exposure};
+use super::exposure::{DECISION_DISCOUNT, Edge, Effort, Exposure};
 use super::occupation::visits;
 use super::reachability::Stepper;
 use super::tails::neglected_cost;
 use super::widen::{DiscreteAxes, Leaks, MOST_WIDENINGS, UNSTABLE, cautions, gentle_growth, wider_mesh};
 use crate::error::{Error, Result};
 use crate::mesh::{Mesh, SIDES, Side, extended};
+use crate::objective::Objective;
 use crate::plan::model::{Model, Pair, Status};
 use crate::plan::settings::Settings;
 use crate::plan::solve::{Earlier, Layer, Solved};
@@ -34,6 +35,9 @@ const DISCOUNTED_AWAY: f64 = 1e-7;
 /// A cost is below a trend only by more than this share of their sizes.
 const ROUNDING: f64 = 1e-9;
 
+/// A drift bound grows with `1/(1 − β)`, and past this discount it is of no use.
+const LARGEST_BOUNDED_DISCOUNT: f64 = 0.9999;
+
 /// What is asked about a state.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Question {
@@ -48,7 +52,8 @@ pub(crate) enum Question {
 /// A solution, and the chain of its extensions.
 pub(crate) struct Extensible {
     pub solved: Solved,
-    exposures: OnceLock<Result<[Exposure; 2]>>,
+    /// By effort.
+    exposures: [OnceLock<Result<[Exposure; 2]>>; 2],
     /// For the first solution only: the faces beyond which something cheaper lies, and how far.
     lures: OnceLock<Vec<(usize, Side, f64)>>,
     lowest: OnceLock<(usize, f64)>,
@@ -59,7 +64,7 @@ impl Extensible {
     pub fn new(solved: Solved) -> Self {
         Self {
             solved,
-            exposures: OnceLock::new(),
+            exposures: Default::default(),
             lures: OnceLock::new(),
             lowest: OnceLock::new(),
             wider: OnceLock::new(),
@@ -93,12 +98,22 @@ impl Extensible {
         }
         let is_lured = !kept(&self.lures, || lures(model, &self.solved)).is_empty();
         for depth in 0..=MOST_WIDENINGS {
-            let (solved, [open, closed]) = (&current.solved, current.exposures(model, home, settings)?);
+            let (solved, objective) = (&current.solved, model.outline().objective);
             let touches = |exposure: &Exposure| {
                 exposure.touches_gain
                     || (question != Question::Gain && exposure.touches(solved.mesh(), stage, point))
             };
-            if (depth == 0 && is_lured) || touches(open) {
+            let is_lured = is_lured && depth == 0;
+            let has_bound = objective == Objective::Average
+                || matches!(objective, Objective::Discounted(discount) if discount <= LARGEST_BOUNDED_DISCOUNT);
+            if has_bound
+                && !is_lured
+                && !current.exposures(model, home, Effort::Bound, settings)?.iter().any(touches)
+            {
+                return Ok(solved);
+            }
+            let [open, closed] = current.exposures(model, home, Effort::Sum, settings)?;
+            if is_lured || touches(open) {
                 match current.wider(model, home, depth, settings) {
                     Ok(Some(wider)) => {
                         current = wider;
@@ -120,7 +135,13 @@ impl Extensible {
         Ok(&current.solved)
     }
 
-    fn exposures(&self, model: &dyn Model, home: &Mesh, settings: &Settings) -> Result<&[Exposure; 2]> {
+    fn exposures(
+        &self,
+        model: &dyn Model,
+        home: &Mesh,
+        effort: Effort,
+        settings: &Settings,
+    ) -> Result<&[Exposure; 2]> {
         let find = || {
             let (solved, middle) = (
                 &self.solved,
@@ -134,9 +155,9 @@ impl Extensible {
                 Pair { point: &solved.bellman.point(node), action: solved.values.policy(stage)[node] },
                 stage,
             )?;
-            Exposure::both(model, solved, home, settings)
+            Exposure::both(model, solved, home, effort, settings)
         };
-        made_once(&self.exposures, find).as_ref().map_err(Error::clone)
+        made_once(&self.exposures[effort as usize], find).as_ref().map_err(Error::clone)
     }
 
     /// The way off a discrete axis, or into where the model is not defined, that matters most from `point`.
@@ -192,6 +213,7 @@ impl Extensible {
                 settings,
             ) {
                 Err(Error::Overflow { .. }) => leaks.check_stable(model).and(Err(unstable)),
+                Ok(wider) if wider.is_lost(&solved.mesh().point(solved.mesh().count() / 2)) => Err(unstable),
                 wider => Ok(Some(Box::new(Self::new(wider?)))),
             }
         };
@@ -200,7 +222,7 @@ impl Extensible {
 
     /// The leaks of the process from all exposed nodes in the `home` box, each relative to that node's value.
     fn leaks(&self, model: &dyn Model, home: &Mesh, settings: &Settings) -> Result<Leaks> {
-        let (solved, [open, _]) = (&self.solved, self.exposures(model, home, settings)?);
+        let (solved, [open, _]) = (&self.solved, self.exposures(model, home, Effort::Sum, settings)?);
         let (values, mesh) = (&solved.values, solved.mesh());
         let is_home: Vec<bool> = (0..mesh.count()).map(|node| home.contains(&mesh.point(node))).collect();
         let enters = |stage: usize| {
@@ -221,7 +243,8 @@ impl Extensible {
                 .for_each(|(visits, early)| *visits = *visits * f64::from(open.touches_gain) + early);
         }
         let sensitivities = [Edge::Open, Edge::Closed].map(|edge| edge.sensitivity(model, home, settings));
-        Ok(Leaks::of_visits(model, solved, &layers, 0, cautions(sensitivities)))
+        let starts = enters(0).unwrap_or_default().iter().filter(|&&weight| weight > 0.0).count() as f64;
+        Ok(Leaks { starts, ..Leaks::of_visits(model, solved, &layers, 0, cautions(sensitivities)) })
     }
 }
 

@@ -4,6 +4,7 @@
 //! mistakes. So everything here also takes true steps.
 
 mod crossing;
+mod drift;
 mod estimate;
 mod exact_values;
 mod explore;

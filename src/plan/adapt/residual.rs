@@ -35,6 +35,9 @@ const LUCK_MARGIN: f64 = 1.0;
 /// The standard errors of sampled rows that are counted.
 const SAMPLING_MARGIN: f64 = 3.0;
 
+/// A Gaussian table is far more accurate than this, so it is only checked against a finer one for a tighter tolerance.
+const TABLE_ACCURACY: f64 = 5e-6;
+
 /// An error, and what is to blame for it.
 #[derive(Clone, Debug)]
 pub(super) struct Blame {
@@ -92,6 +95,7 @@ pub(super) fn residual_error(
     let is_gaussian =
         matches!(outline.law, LawKind::Additive { noise: None | Some(NoiseForm::Gaussian(_)), .. });
     let is_exact = is_gaussian
+        && settings.tolerance.is_none_or(|tolerance| tolerance > TABLE_ACCURACY)
         && solved.bellman.continuation.table.is_some()
         && !outline.has_transition_cost
         && !solved.bellman.has_region();

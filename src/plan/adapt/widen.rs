@@ -23,8 +23,8 @@ pub(super) const STEEP_GROWTH: f64 = 1.3;
 /// number of axes; so the extension is about as accurate as the box. It is at least the last share.
 const GENTLE_GROWTH: ([f64; 3], f64) = ([3.0, 6.0, 8.0], 0.005);
 
-/// It often goes where the harm passes the threshold this many times.
-const OFTEN: f64 = 1e3;
+/// Between those two, cells of a relative width w are taken to leave w² times this share of the harm.
+const LEFT_BY_CELLS: f64 = 0.25;
 
 /// A face that true steps take less than this share of a cell further is as far out as it goes.
 const LEAST_MOVE: f64 = 1e-3;
@@ -46,6 +46,8 @@ pub(super) struct Leak {
 #[derive(Default)]
 pub(super) struct Leaks {
     pub list: Vec<Leak>,
+    /// The number of states whose harms are summed, if there are several.
+    pub starts: f64,
     /// The harm at the nodes where the model is not defined, and its fault at the worst of them.
     pub undefined: Option<(f64, Error)>,
 }
@@ -273,9 +275,10 @@ pub(super) fn wider_mesh(
         match (leak.edge, leak.side) {
             (Edge::Open, Some(side)) => match leak.limit(model, solved, side, mesh) {
                 Ok(limit) if limit != along.face(side) => {
-                    let growth = home
-                        .filter(|_| leak.harm > OFTEN * allowed)
-                        .map_or(STEEP_GROWTH, |home| gentle_growth(home, leak.axis));
+                    let enough = 1.0 + (allowed * leaks.starts.max(1.0) / (LEFT_BY_CELLS * leak.harm)).sqrt();
+                    let growth = home.map_or(STEEP_GROWTH, |home| {
+                        enough.clamp(gentle_growth(home, leak.axis), STEEP_GROWTH)
+                    });
                     axes[leak.axis] = extended(&axes[leak.axis], side, limit, growth);
                 }
                 outcome => fault = fault.or(outcome.err()),

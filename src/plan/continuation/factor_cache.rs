@@ -11,7 +11,7 @@ use crate::mesh::MeshAxis;
 const MOST_NUMBERS: usize = 1 << 19;
 
 /// This many laws are kept on trust, and one more for each that is met again.
-const FIRST_LAWS: usize = 128;
+const FIRST_LAWS: usize = 1024;
 
 /// Points are rounded to this many parts of a cell for the key. The shift keeps round numbers off the borders.
 const GRAINS_PER_CELL: f64 = 1e6;
@@ -75,10 +75,16 @@ impl FactorCache {
             return entry.factor;
         }
         self.numbers.truncate(self.kept_numbers);
-        let entry =
-            Entry { points: self.kept_numbers, weights: self.kept_numbers + length, length, factor: make() };
+        // Most laws have the weights of the first.
+        let is_usual = self.numbers.get(length..2 * length) == Some(weights);
+        let entry = Entry {
+            points: self.kept_numbers,
+            weights: if is_usual { length } else { self.kept_numbers + length },
+            length,
+            factor: make(),
+        };
         self.numbers.extend_from_slice(points);
-        self.numbers.extend_from_slice(weights);
+        self.numbers.extend_from_slice(if is_usual { &[] } else { weights });
         if self.numbers.len() <= MOST_NUMBERS && self.entries.len() < FIRST_LAWS + self.hits {
             self.kept_numbers = self.numbers.len();
             self.entries.insert(key, entry);

@@ -103,7 +103,7 @@ impl TableAxis {
                 density.max(POSITIONS_PER_DEVIATION[2]),
             );
         }
-        let finest = deviation / (density * fineness as f64);
+        let finest = deviation / (density * (fineness as f64).sqrt());
         let mut points = nodes.points().to_vec();
         points.dedup_by(|next, kept| {
             *next < axis.high() && (*next - *kept < finest || axis.high() - *next < finest)
@@ -271,7 +271,7 @@ impl TableAxis {
             axis.walls.map(|wall| if let Wall::Absorbing(at) = wall { Wall::Truncating(at) } else { wall });
         let deviation = noise.deviation();
         let (levels, coarsening) =
-            Levels::new(&open, [0.9 * deviation, deviation], FILTER_RESOLUTION * fineness as f64);
+            Levels::new(&open, [0.9 * deviation, deviation], FILTER_RESOLUTION * (fineness as f64).sqrt());
         let (mut rows, mut matcher) = (SparseVectors::default(), MomentMatcher::default());
         for (centre, noise, surplus) in laws {
             matcher.additive(&levels, [centre; 2], noise, surplus, &mut rows);

@@ -7,6 +7,7 @@ use super::levels::{Level, Levels};
 use super::spread::{Correction, Spreader, Target};
 use crate::mesh::{MeshAxis, SparseVectors};
 use crate::model::walls::{Wall, confine};
+use crate::normal;
 use crate::plan::model::{AxisNoise, GAUSSIAN_REACH, absorb};
 use crate::scalar_law::Rule;
 use crate::vector::{extremes, vectorised};
@@ -85,9 +86,19 @@ impl MomentMatcher {
                 Correction::None
             }
             AxisNoise::Gaussian(_) => {
-                let rule = Rule::shared_normal(size(FEWEST_POINTS[0]));
-                points.extend(rule.points.iter().map(|z| centre + deviation * z));
-                weights.extend_from_slice(&rule.weights);
+                if let Some(level) = level.filter(|_| deviation < WIDEST_LATTICE * axis.length()) {
+                    aligned_gaussian(
+                        levels.target(Some(level)).axis,
+                        centre,
+                        deviation,
+                        &mut points,
+                        &mut weights,
+                    );
+                } else {
+                    let rule = Rule::shared_normal(size(FEWEST_POINTS[0]));
+                    points.extend(rule.points.iter().map(|z| centre + deviation * z));
+                    weights.extend_from_slice(&rule.weights);
+                }
                 Correction::Remove(surplus)
             }
             AxisNoise::Other(law) => {
@@ -303,6 +314,30 @@ pub(crate) fn three_nodes([left, right]: [f64; 2], squares: [f64; 2], offset: f6
     } else {
         [(-offset / left).max(0.0), (offset / right).max(0.0)]
     }
+}
+
+/// A Gaussian rule whose points cut each cell of a `level` in three. A rule that ignored the cells would leave a third
+/// moment, which no finer mesh removes.
+fn aligned_gaussian(
+    level: &MeshAxis,
+    centre: f64,
+    deviation: f64,
+    points: &mut Vec<f64>,
+    weights: &mut Vec<f64>,
+) {
+    let step = level.gap(0) / 3.0;
+    let (offset, reach) =
+        ((level.low() - centre).rem_euclid(step), (GAUSSIAN_REACH * deviation / step).ceil());
+    let (first, spacing) = ((offset - reach * step) / deviation, step / deviation);
+    let (mut weight, mut ratio, decay) =
+        (normal::density(first), (-spacing * (first + 0.5 * spacing)).exp(), (-spacing * spacing).exp());
+    for index in 0..2 * reach as usize {
+        points.push(centre + offset + (index as f64 - reach) * step);
+        weights.push(weight);
+        (weight, ratio) = (weight * ratio, ratio * decay);
+    }
+    let scale = weights.iter().sum::<f64>().recip();
+    weights.iter_mut().for_each(|weight| *weight *= scale);
 }
 
 /// Noise that is narrow against the cells on both sides of the nearest node is matched on that node and its
