@@ -42,6 +42,12 @@ pub enum Error {
     #[error("the {what} is {value} at state {state} under action {action}; it must be {expected}")]
     InvalidModel { what: &'static str, value: String, state: String, action: String, expected: &'static str },
 
+    /// The limits of an [`ActionBox`](crate::ActionBox) are no box at some state.
+    #[error(
+        "the limits of the actions at state {state} are {low} and {high}; they must be finite and in order"
+    )]
+    InvalidLimits { state: String, low: String, high: String },
+
     /// A row of a finite model is not a cost with a probability distribution.
     #[error("state {state}, action {action}: the {what} is {value:?}, but must be {expected}")]
     InvalidRow { state: usize, action: usize, what: &'static str, value: f64, expected: &'static str },
@@ -183,6 +189,12 @@ impl Error {
             Self::BlewUp { state, length, .. } => Self::BlewUp { step, state, length },
             other => other,
         }
+    }
+
+    #[cold]
+    pub(crate) fn needs_a_list(method: &'static str) -> Self {
+        let remedy = "give the model a list of actions, such as an `ActionGrid`";
+        Self::Unsupported { method, case: "a box of continuous actions", remedy }
     }
 
     #[cold]

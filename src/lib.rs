@@ -135,7 +135,7 @@ pub use {nalgebra, rand, rand_distr, statrs};
 pub mod prelude {
     #[doc(no_inline)]
     pub use crate::{
-        ActionGrid, AdditiveNoise, Axis, Certificate, Certifier, ContinuousObjective, Diffusion,
+        ActionBox, ActionGrid, AdditiveNoise, Axis, Certificate, Certifier, ContinuousObjective, Diffusion,
         EmpiricalModel, EulerMaruyama, Explorer, Fallback, FiniteMdp, FiniteOutcomes, GridQuantizer,
         Interval, Kernel, Law, Learner, LinearQLearning, Manhattan, Mdp, MedianQuantizer,
         MedianRepresentatives, Method, Metric, MonteCarlo, NearestBin, NearestQuantizer, Noise, Objective,

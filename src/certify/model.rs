@@ -2,9 +2,9 @@
 
 use std::fmt::Debug;
 
-use crate::error::{Error, Result, nonempty};
+use crate::error::{Error, Result};
 use crate::model::law::{Form, Moments};
-use crate::model::{Law, Mdp, NoiseForm, coupled_axes, declared_law};
+use crate::model::{Law, Mdp, NoiseForm, coupled_axes, declared_law, listed_actions};
 use crate::objective::Objective;
 use crate::point::{Point, is_finite};
 use crate::random::Stream;
@@ -66,7 +66,7 @@ impl<'a, X: Point, M: Mdp<State = X>> GaussianModel<'a, M> {
         let Form::Additive { moments, noise, .. } = form else {
             return Err(uncovered("noise that is not additive"));
         };
-        nonempty("actions", mdp.actions())?;
+        listed_actions(mdp, "a certificate")?;
         let (first, size) = (&mdp.actions()[..1], X::DIMENSION * X::DIMENSION);
         let refuse = |is_so: bool, case| if is_so { Err(uncovered(case)) } else { Ok(()) };
         refuse(mdp.objective().validated()?.stages().is_some(), "a finite horizon")?;

@@ -2,7 +2,7 @@
 
 use crate::error::{Result, nonnegative, positive, require};
 use crate::memory;
-use crate::model::{Kernel, Mdp, Problem, required_time_step};
+use crate::model::{Actions, Kernel, Mdp, Problem, required_time_step};
 use crate::objective::Objective;
 
 /// A duration and a step that were typed to nine digits still make a whole number of steps.
@@ -36,7 +36,7 @@ impl ContinuousObjective {
     }
 }
 
-impl<K: Kernel, C: Fn(K::State, K::Action) -> f64 + Sync> Problem<'_, K, C> {
+impl<'a, K: Kernel, C: Fn(K::State, K::Action) -> f64 + Sync> Problem<'a, K, C> {
     /// The MDP that samples a continuous-time problem at the kernel's time step h.
     ///
     /// A rate ρ becomes the discount e^(−ρh), and the stage cost is `cost_rate`·(1 − e^(−ρh))/ρ, which is exact
@@ -60,7 +60,7 @@ impl<K: Kernel, C: Fn(K::State, K::Action) -> f64 + Sync> Problem<'_, K, C> {
     pub fn continuous_time(
         kernel: K,
         cost_rate: C,
-        actions: impl Into<Vec<K::Action>>,
+        actions: impl Actions<'a, K::State, K::Action>,
         objective: ContinuousObjective,
     ) -> Result<Self> {
         let step = required_time_step(&kernel, METHOD)?;

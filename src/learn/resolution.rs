@@ -7,7 +7,7 @@ use rand::Rng;
 
 use super::action_sampler::{allowed_action, index_below};
 use crate::error::{Error, Result};
-use crate::model::{Mdp, is_live, required_time_step};
+use crate::model::{Mdp, is_live, listed_actions, required_time_step};
 use crate::objective::Objective;
 use crate::point::Point;
 use crate::quantize::{Axis, Grid, Quantizer, UniformQuantizer};
@@ -220,11 +220,11 @@ fn draw_moves<M: Mdp>(
     point: &[f64],
     rng: &mut Stream,
 ) -> Result<Option<Moves>> {
-    let x = (grid.coordinates.read)(point);
+    let (x, actions) = ((grid.coordinates.read)(point), listed_actions(mdp, "learning")?);
     if !is_live(mdp, &x) {
         return Ok(None);
     }
-    let u = &mdp.actions()[allowed_action(mdp, x.clone(), rng.next_u64())?];
+    let u = &actions[allowed_action(mdp, x.clone(), rng.next_u64())?];
     if mdp.stops(&x, u) {
         return Ok(None);
     }

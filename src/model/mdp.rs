@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 use std::sync::Arc;
 
+use super::action_box::ActionBox;
 use super::kernel::Kernel;
 use super::law::Outcome;
 use crate::error::{Error, Result};
@@ -15,7 +16,7 @@ pub type ExitCost<'a, X> = dyn Fn(&X) -> Option<f64> + Send + Sync + 'a;
 /// A cost of the state, the action and the next state.
 pub type TransitionCost<'a, X, U> = dyn Fn(&X, &U, &X) -> f64 + Send + Sync + 'a;
 
-/// A Markov decision process: a [`Kernel`] with finitely many actions, a cost to minimise, and an objective.
+/// A Markov decision process: a [`Kernel`] with a list or a box of actions, a cost to minimise, and an objective.
 ///
 /// [`Problem`](super::Problem) implements this from closures. The objective lives here so that planning,
 /// learning and simulation cannot disagree about it.
@@ -55,7 +56,17 @@ pub type TransitionCost<'a, X, U> = dyn Fn(&X, &U, &X) -> f64 + Send + Sync + 'a
 /// ```
 pub trait Mdp: Kernel {
     /// Every action, feasible or not. Learners and finite models name an action by its index here.
-    fn actions(&self) -> &[Self::Action];
+    ///
+    /// A model whose actions are continuous leaves this out, and gives [`action_box`](Self::action_box).
+    fn actions(&self) -> &[Self::Action] {
+        &[]
+    }
+
+    /// The limits of the actions, if they are continuous. The list is then not read.
+    #[inline(always)]
+    fn action_box(&self) -> Option<&ActionBox<'_, Self::State, Self::Action>> {
+        None
+    }
 
     /// The cost of one stage. A cost of +∞ means that `u` is not allowed at `x`.
     fn cost(&self, x: &Self::State, u: &Self::Action) -> f64;
@@ -153,6 +164,11 @@ macro_rules! forward_mdp {
         #[inline(always)]
         fn actions(&self) -> &[M::Action] {
             (**self).actions()
+        }
+
+        #[inline(always)]
+        fn action_box(&self) -> Option<&ActionBox<'_, M::State, M::Action>> {
+            (**self).action_box()
         }
 
         #[inline(always)]

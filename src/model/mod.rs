@@ -1,5 +1,6 @@
 //! Controlled processes and their costs: the traits, and ready-made kernels.
 
+mod action_box;
 mod action_grid;
 mod additive;
 mod kernel;
@@ -13,6 +14,8 @@ mod simulator;
 mod status;
 pub(crate) mod walls;
 
+pub use action_box::{ActionBox, Actions, ContinuousAction};
+pub(crate) use action_box::{BoxShape, Control};
 pub use action_grid::ActionGrid;
 pub use additive::{AdditiveNoise, VaryingNoise};
 pub use kernel::Kernel;
@@ -25,4 +28,6 @@ pub use outcomes::FiniteOutcomes;
 pub use problem::Problem;
 pub use shock_driven::{ShockDriven, Shocks};
 pub use simulator::Simulator;
-pub(crate) use status::{checked_terminal_cost, cost_if_ended, has_ended, is_allowed, is_live};
+pub(crate) use status::{
+    checked_terminal_cost, cost_if_ended, has_ended, is_allowed, is_live, is_within_limits, listed_actions,
+};

@@ -3,11 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::action_box::{ActionBox, Actions};
 use super::kernel::{Kernel, forward_kernel};
 use super::law::{Law, Outcome};
 use super::mdp::{ExitCost, Mdp, TransitionCost};
-use crate::error::{Result, nonempty};
-use crate::memory;
+use crate::error::Result;
 use crate::objective::Objective;
 use crate::random::Stream;
 use crate::vector::rarely;
@@ -15,7 +15,7 @@ use crate::vector::rarely;
 type Condition<'a, X, U> = Arc<dyn Fn(X, U) -> bool + Send + Sync + 'a>;
 type StateCost<'a, X> = Arc<dyn Fn(&X) -> f64 + Send + Sync + 'a>;
 
-/// An [`Mdp`] made of a kernel, a cost closure, a list of actions and an objective.
+/// An [`Mdp`] made of a kernel, a cost closure, a list of actions or an [`ActionBox`], and an objective.
 ///
 /// # Example: a store that cannot be overdrawn
 /// ```
@@ -32,6 +32,7 @@ pub struct Problem<'a, K: Kernel, C> {
     kernel: K,
     cost: C,
     actions: Vec<K::Action>,
+    action_box: Option<ActionBox<'a, K::State, K::Action>>,
     objective: Objective,
     /// What a cost rate and a lump sum are multiplied by, in a continuous-time problem.
     rate_weight: f64,
@@ -48,14 +49,18 @@ impl<'a, K: Kernel, C: Fn(K::State, K::Action) -> f64 + Sync> Problem<'a, K, C> 
     ///
     /// # Errors
     /// If there are no actions, or the objective's discount or horizon is out of range.
-    pub fn new(kernel: K, cost: C, actions: impl Into<Vec<K::Action>>, objective: Objective) -> Result<Self> {
-        let actions = actions.into();
-        nonempty("actions", &actions)?;
-        memory::indexable("the list of actions", [actions.len()])?;
+    pub fn new(
+        kernel: K,
+        cost: C,
+        actions: impl Actions<'a, K::State, K::Action>,
+        objective: Objective,
+    ) -> Result<Self> {
+        let (actions, action_box) = actions.into_parts()?;
         Ok(Self {
             kernel,
             cost,
             actions,
+            action_box,
             objective: objective.validated()?,
             rate_weight: 1.0,
             lump_weight: 1.0,
@@ -129,6 +134,11 @@ impl<K: Kernel, C: Fn(K::State, K::Action) -> f64 + Sync> Mdp for Problem<'_, K,
     }
 
     #[inline(always)]
+    fn action_box(&self) -> Option<&ActionBox<'_, K::State, K::Action>> {
+        self.action_box.as_ref()
+    }
+
+    #[inline(always)]
     fn cost(&self, x: &K::State, u: &K::Action) -> f64 {
         let is_lump = self.stops.is_some() && self.rate_weight != self.lump_weight && self.stops(x, u);
         let weight = if is_lump { self.lump_weight } else { self.rate_weight };
@@ -175,6 +185,7 @@ fn holds<X: Clone, U: Clone>(condition: &Condition<'_, X, U>, x: &X, u: &U) -> b
 impl<K: Kernel, C> fmt::Debug for Problem<'_, K, C> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = formatter.debug_struct("Problem");
-        fields.field("actions", &self.actions).field("objective", &self.objective).finish_non_exhaustive()
+        let actions: &dyn fmt::Debug = self.action_box.as_ref().map_or(&self.actions, |actions| actions);
+        fields.field("actions", actions).field("objective", &self.objective).finish_non_exhaustive()
     }
 }

@@ -3,12 +3,30 @@
 use std::fmt::Debug;
 
 use super::mdp::Mdp;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, nonempty};
+use crate::vector::rarely;
 
 /// Whether `u` may be taken at `x`: it is feasible, and its cost is not +∞.
 #[inline(always)]
 pub(crate) fn is_allowed<M: Mdp>(mdp: &M, x: &M::State, u: &M::Action) -> bool {
-    mdp.is_feasible(x, u) && mdp.cost(x, u) != f64::INFINITY
+    is_within_limits(mdp, x, u) && mdp.is_feasible(x, u) && mdp.cost(x, u) != f64::INFINITY
+}
+
+/// Whether `u` lies in the model's box of actions, if it has one.
+#[inline(always)]
+pub(crate) fn is_within_limits<M: Mdp>(mdp: &M, x: &M::State, u: &M::Action) -> bool {
+    mdp.action_box().is_none_or(|limits| {
+        rarely();
+        limits.contains(&x.clone(), &u.clone())
+    })
+}
+
+/// The model's actions, for a `method` that needs a list of them.
+pub(crate) fn listed_actions<'a, M: Mdp>(mdp: &'a M, method: &'static str) -> Result<&'a [M::Action]> {
+    if mdp.action_box().is_some() {
+        return Err(Error::needs_a_list(method));
+    }
+    nonempty("actions", mdp.actions()).map(|()| mdp.actions())
 }
 
 /// Whether there is a decision to make at `x`: the process has not ended, and some action is allowed.

@@ -146,7 +146,7 @@ impl Aggregated {
             batch.costs[action] = writer.single.push(
                 &self.rule,
                 model,
-                Pair { point: &[0.0], action },
+                Pair::listed(&[0.0], action),
                 batch,
                 &mut look.pairs,
             )?;
@@ -248,7 +248,7 @@ impl BinWriter {
         for (action, cost) in costs.iter_mut().enumerate() {
             *cost = match &live[..] {
                 [(point, _)] => {
-                    self.single.push(rule, model, Pair { point, action }, &self.batches[0], pairs)?
+                    self.single.push(rule, model, Pair::listed(point, action), &self.batches[0], pairs)?
                 }
                 _ => self.push_average(rule, model, &live, action, pairs)?,
             };
@@ -274,7 +274,7 @@ impl BinWriter {
         for ((point, weight), batch) in live.iter().zip(&self.batches) {
             part.clear();
             writer.forget_factors();
-            let cost = writer.push(rule, model, Pair { point, action }, batch, part)?;
+            let cost = writer.push(rule, model, Pair::listed(point, action), batch, part)?;
             if cost.is_finite() {
                 (total, weighted_cost, pairs.may_end) =
                     (total + weight, weighted_cost + weight * cost, pairs.may_end | part.may_end);

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::adapt::{Extensible, Question, median_step};
 use super::dead_ends::{SAFE_RISK, best_safe_action};
 use super::look_ahead::{Choice, LookAhead, Wanted};
-use super::model::{Model, Status};
+use super::model::{Action, Model, Pair, Status};
 use super::settings::Settings;
 use super::solve::{Layer, Solved, Values};
 use crate::error::{Error, Result};
@@ -75,12 +75,12 @@ impl<'a> Answers<'a> {
 
     /// The best action at any state. Beyond a face the values are flat, so a look-ahead that stays out there sees no
     /// reason to return; the nearest node then decides among the actions that are allowed at the state itself.
-    pub fn action(&self, point: &[f64], stage: usize, question: Question) -> Result<usize> {
+    pub fn action(&self, point: &[f64], stage: usize, question: Question) -> Result<Action> {
         let question = if self.home().contains(point) { question } else { Question::Attempt };
         let (action, solved) =
-            (self.choice(point, stage, question)?.action, self.solution(point, stage, question)?);
+            (self.choice(point, stage, question)?.taken(), self.solution(point, stage, question)?);
         if solved.mesh().contains(point)
-            || median_step(self.model, point, action)?.is_none_or(|next| solved.mesh().contains(&next))
+            || median_step(self.model, action.at(point))?.is_none_or(|next| solved.mesh().contains(&next))
         {
             return Ok(action);
         }
@@ -91,7 +91,7 @@ impl<'a> Answers<'a> {
                     .and_then(|()| Ok(solved.score(self.model, point, stage, look)?.to_vec()))
             })
         });
-        Ok(best_allowed(&nearest?, &own?).unwrap_or(action))
+        Ok(best_allowed(&nearest?, &own?).map_or(action, Action::Listed))
     }
 
     /// The value of each action at a live state. Any of them may lead beyond the box, though the best does not; so the
@@ -101,7 +101,7 @@ impl<'a> Answers<'a> {
             (self.choice(point, stage, Question::Answer)?, self.solution(point, stage, Question::Answer)?);
         let later = self.model.outline().objective.stages().map_or(0, |stages| (stage + 1).min(stages - 1));
         for action in 0..out.len() {
-            if let Some(next) = median_step(self.model, point, action)? {
+            if let Some(next) = median_step(self.model, Pair::listed(point, action))? {
                 let needed = self.solution(&next, later, Question::Attempt)?;
                 widest = if needed.mesh().count() > widest.mesh().count() { needed } else { widest };
             }

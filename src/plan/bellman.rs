@@ -188,7 +188,7 @@ impl Bellman {
         let is_charged = outline.has_transition_cost && outline.is_additive_on_grid;
         for action in 0..batch.moves.len() {
             let (pair, is_pending) =
-                (Pair { point, action }, pairs.readings.links[first + action] == Link::PENDING);
+                (batch.pair(point, action), pairs.readings.links[first + action] == Link::PENDING);
             if !(is_pending || (is_charged && batch.moves[action])) {
                 continue;
             }
@@ -254,7 +254,9 @@ impl Bellman {
         let sizes = [self.mesh.count(), model.outline().actions];
         let mut table =
             assemble(settings, &self.continuation, sizes, SERIAL_PAIRS[usize::from(has_rows)], &writer)?;
-        self.average_over_jumps(model, &mut table.costs, &|point, action| model.stage_cost(point, action));
+        self.average_over_jumps(model, &mut table.costs, &|point, action| {
+            model.stage_cost(Pair::listed(point, action))
+        });
         let mut undefined = undefined.into_inner().unwrap_or_else(PoisonError::into_inner);
         undefined.sort_by_key(|entry| entry.0);
         Ok(NodePairs { table, undefined })
@@ -318,7 +320,7 @@ impl Bellman {
                 .filter(|&action| batch.moves[action])
             {
                 let Ok(next) =
-                    integrator.joint(self.scope(model), Pair { point: &point, action }, &batch, None)
+                    integrator.joint(self.scope(model), Pair::listed(&point, action), &batch, None)
                 else {
                     continue;
                 };

@@ -60,6 +60,7 @@ impl Search<'_> {
                 [Layer::Cost, Layer::Risk].map(|layer| look.read(&solved.values, stage, layer).to_vec());
             let choices = look.work.batch.moving().map(|action| Choice {
                 action,
+                control: None,
                 cost: costs[action],
                 risk: risks[action],
             });
@@ -70,7 +71,7 @@ impl Search<'_> {
             };
             Result::Ok((best, choices.filter(is_doubtful).collect::<Vec<_>>()))
         })?;
-        let mut best = best.unwrap_or(Choice { action: 0, cost: 0.0, risk: 1.0 });
+        let mut best = best.unwrap_or(Choice { action: 0, control: None, cost: 0.0, risk: 1.0 });
         // A cycle of steps is judged by the mesh.
         self.known.insert(key.clone(), best);
         // The mesh's costs mean little where it sees only doom, so then no action is passed over.
@@ -80,7 +81,7 @@ impl Search<'_> {
             if depth == 0 || self.budget == 0 || !(tries_all || choice.cost < best.cost) {
                 continue;
             }
-            let found = self.follow(Pair { point, action: choice.action }, stage, depth)?;
+            let found = self.follow(Pair::listed(point, choice.action), stage, depth)?;
             let rank = |choice: Choice| (choice.risk.max(SAFE_RISK), choice.cost);
             if rank(found) < rank(best) || (found.action == best.action && found.risk > best.risk) {
                 best = found;
@@ -97,8 +98,12 @@ impl Search<'_> {
             look.start(model, pair.point)?;
             let batch = &look.work.batch;
             let next = look.work.writer.integrator.joint(solved.bellman.scope(model), pair, batch, None)?;
-            let choice =
-                Choice { action: pair.action, cost: batch.costs[pair.action] + next.cost, risk: next.risk };
+            let choice = Choice {
+                action: pair.action,
+                control: None,
+                cost: batch.costs[pair.action] + next.cost,
+                risk: next.risk,
+            };
             Result::Ok((choice, next.parts()[0].points.clone(), next.parts()[0].weights.clone()))
         })?;
         let later = if solved.values.terminal_costs.is_some() { stage + 1 } else { 0 };

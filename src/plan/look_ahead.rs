@@ -4,9 +4,10 @@ use std::cell::Cell;
 
 use super::bellman::Workspace;
 use super::continuation::Pairs;
-use super::model::{ActionBatch, Model, Pair};
+use super::model::{Action, ActionBatch, Model, Pair};
 use super::solve::{Layer, Solved, Values};
 use crate::error::{Error, Result};
+use crate::model::Control;
 use crate::threads::kept;
 use crate::vector::least;
 
@@ -41,8 +42,16 @@ pub(super) struct LookAhead {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Choice {
     pub action: usize,
+    /// For a box of actions, the control at that index, unless it is of the fixed list.
+    pub control: Option<Control>,
     pub cost: f64,
     pub risk: f64,
+}
+
+impl Choice {
+    pub fn taken(&self) -> Action {
+        self.control.map_or(Action::Listed(self.action), Action::Free)
+    }
 }
 
 /// Which actions a look-ahead must value.
@@ -65,9 +74,20 @@ impl LookAhead {
 
     /// Reads the actions at `point`, and forgets the pairs of the last state.
     pub fn start(&mut self, model: &dyn Model, point: &[f64]) -> Result<()> {
+        self.work.batch.select_all();
+        self.restart(model, point)
+    }
+
+    /// The same for one action alone.
+    pub fn start_with(&mut self, model: &dyn Model, pair: Pair<'_>) -> Result<()> {
+        self.work.batch.select(pair);
+        self.restart(model, pair.point)
+    }
+
+    fn restart(&mut self, model: &dyn Model, point: &[f64]) -> Result<()> {
         self.pairs.clear();
         self.work.writer.reset();
-        (self.work.batch.stream, self.work.batch.only) = (LOOK_AHEAD_STREAM, None);
+        self.work.batch.stream = LOOK_AHEAD_STREAM;
         model.read_actions(point, &mut self.work.batch)
     }
 
@@ -102,12 +122,13 @@ impl LookAhead {
     /// The action with the least of the scores that were just read.
     pub fn choose(&mut self, values: &Values, stage: usize) -> Option<Choice> {
         let (action, score) = least(self.values.iter().copied())?;
+        let control = self.work.batch.controls.get(action).copied();
         if !values.has_risk() {
             let risk = self.first_risk(values, stage, action);
-            return Some(Choice { action, cost: score - values.penalty * risk, risk });
+            return Some(Choice { action, control, cost: score - values.penalty * risk, risk });
         }
         let cost = self.read(values, stage, Layer::Cost)[action];
-        Some(Choice { action, cost, risk: self.read(values, stage, Layer::Risk)[action] })
+        Some(Choice { action, control, cost, risk: self.read(values, stage, Layer::Risk)[action] })
     }
 }
 
@@ -169,7 +190,7 @@ impl Solved {
             .filter(|best| !model.outline().is_diffuse() && batch.moves[best.0] && !seen.contains(&best.0))
         {
             let next =
-                writer.integrator.joint(self.bellman.scope(model), Pair { point, action }, batch, None)?;
+                writer.integrator.joint(self.bellman.scope(model), batch.pair(point, action), batch, None)?;
             if !next.may_end && next.parts()[0].points.chunks_exact(point.len()).all(|next| next == point) {
                 let cost = batch.costs[action];
                 let for_ever =

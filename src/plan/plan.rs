@@ -7,12 +7,12 @@ use super::adapt::{self, Question, median_step};
 use super::answers::{Answers, best_allowed};
 use super::bins::BinChart;
 use super::look_ahead::Choice;
-use super::model::{Adapter, Chart, GridChart};
+use super::model::{Action, Adapter, Chart, GridChart, Pair};
 use super::planned::Planned;
 use crate::error::{Error, Result, in_range, require};
 use crate::finite::{FiniteMdp, Solution};
 use crate::memory;
-use crate::model::{Mdp, cost_if_ended};
+use crate::model::{Mdp, cost_if_ended, listed_actions};
 use crate::policy::{MonteCarlo, Policy, QTable, SimulatedCost, Situation};
 use crate::quantize::{Grid, Quantizer};
 
@@ -120,7 +120,7 @@ impl<M: Mdp, Q: Quantizer<State = M::State>> Plan<M, Q> {
     /// # Errors
     /// As for [`action`](Self::action), or if the stage is past the last decision.
     pub fn action_at(&self, stage: usize, x: &M::State) -> Result<M::Action> {
-        Ok(self.model.actions()[self.choose(x, stage, Question::Answer)?].clone())
+        self.act(x, stage, Question::Answer)
     }
 
     /// The value `Q(x, u)` of taking each of the model's actions at `x` and acting optimally afterwards, in the order of
@@ -153,7 +153,10 @@ impl<M: Mdp, Q: Quantizer<State = M::State>> Plan<M, Q> {
     /// As for [`action`](Self::action), or if the stage is past the last decision.
     pub fn action_values_at(&self, stage: usize, x: &M::State) -> Result<Vec<f64>> {
         self.quantizer.bin(x)?;
-        let (stage, mut values) = (self.checked_stage(stage)?, vec![0.0; self.model.actions().len()]);
+        let (stage, mut values) = (
+            self.checked_stage(stage)?,
+            vec![0.0; listed_actions(&self.model, "listing the action values")?.len()],
+        );
         if let Some(exit_cost) = cost_if_ended(&self.model, x)? {
             return Ok(vec![exit_cost; values.len()]);
         } else if let Some(found) = self.on_bins(x, stage, Question::Answer) {
@@ -173,8 +176,11 @@ impl<M: Mdp, Q: Quantizer<State = M::State>> Plan<M, Q> {
     where
         Q: Clone,
     {
-        let (objective, actions, bins) =
-            (self.model.objective(), self.model.actions(), self.quantizer.bin_count());
+        let (objective, actions, bins) = (
+            self.model.objective(),
+            listed_actions(&self.model, "a table of action values")?,
+            self.quantizer.bin_count(),
+        );
         memory::check(
             "the table",
             &[objective.stages().unwrap_or(1), bins, actions.len(), 16],
@@ -406,7 +412,15 @@ impl<M: Mdp, Q: Quantizer<State = M::State>> Plan<M, Q> {
         Some(choice.map(|choice| (choice, values)))
     }
 
-    fn choose(&self, x: &M::State, stage: usize, question: Question) -> Result<usize> {
+    fn act(&self, x: &M::State, stage: usize, question: Question) -> Result<M::Action> {
+        match (self.choose(x, stage, question)?, self.model.action_box()) {
+            (Action::Listed(action), None) => Ok(self.model.actions()[action].clone()),
+            (Action::Free(control), Some(limits)) => limits.action(x, control),
+            (action, _) => Adapter::new(&self.model, &self.chart()?.1).action(x, action),
+        }
+    }
+
+    fn choose(&self, x: &M::State, stage: usize, question: Question) -> Result<Action> {
         self.quantizer.bin(x)?;
         let stage = self.checked_stage(stage)?;
         let Some(found) = self.on_bins(x, stage, question) else {
@@ -414,19 +428,19 @@ impl<M: Mdp, Q: Quantizer<State = M::State>> Plan<M, Q> {
         };
         let (Choice { action, .. }, own) = found?;
         let Some((grid, chart)) = self.chart().ok().filter(|_| !self.quantizer.covers(x)) else {
-            return Ok(action);
+            return Ok(Action::Listed(action));
         };
         // As on nodes, a step that stays beyond the box is decided by the nearest bin.
         let point = grid.coordinates.of(x);
-        if median_step(&Adapter::new(&self.model, &chart), &point, action)?
+        if median_step(&Adapter::new(&self.model, &chart), Pair::listed(&point, action))?
             .is_none_or(|next| self.quantizer.covers(&chart.read(&next)))
         {
-            return Ok(action);
+            return Ok(Action::Listed(action));
         }
         let inside: Vec<f64> =
             grid.axes().iter().zip(point).map(|(axis, y)| axis.representative(axis.cell(y))).collect();
         let nearest = self.on_bins(&chart.read(&inside), stage, Question::Attempt).transpose()?;
-        Ok(nearest.and_then(|nearest| best_allowed(&nearest.1, &own)).unwrap_or(action))
+        Ok(Action::Listed(nearest.and_then(|nearest| best_allowed(&nearest.1, &own)).unwrap_or(action)))
     }
 }
 
@@ -439,7 +453,7 @@ impl<M: Mdp, Q: Quantizer<State = M::State>> Policy<M::State> for Plan<M, Q> {
 
     /// In a simulation the plan does the best that it can, even at a state from which a dead end is likely.
     fn decide(&self, x: &M::State, situation: &mut Situation<'_, M::Action>) -> Result<M::Action> {
-        Ok(self.model.actions()[self.choose(x, situation.stage, Question::Attempt)?].clone())
+        self.act(x, situation.stage, Question::Attempt)
     }
 }
 

@@ -14,7 +14,7 @@ use crate::error::{Error, Result, at_least_one, nonempty, require};
 use crate::finite::Solver;
 use crate::memory;
 use crate::mesh::MeshAxis;
-use crate::model::{Mdp, cost_if_ended};
+use crate::model::{Mdp, cost_if_ended, listed_actions};
 use crate::point::{Point, is_finite};
 use crate::progress::{Observer, Progress};
 use crate::quantize::{Axis, Grid, GridQuantizer, Quantizer, Weighting};
@@ -131,6 +131,10 @@ impl<M: Mdp> Planner<M> {
                 Planned::on_grid(&Adapter::new(mdp, &GridChart::of(&grid)), grid.axes(), &settings)?
             }
             (weighting, grid) => {
+                listed_actions(
+                    mdp,
+                    "planning on bins, under a weighting or on a quantizer that is no grid,",
+                )?;
                 let chart = BinChart { quantizer, sources: &[] };
                 let model = Adapter::new(mdp, &chart);
                 let weighting = weighting.as_ref().unwrap_or(&Weighting::Point);
@@ -255,7 +259,9 @@ impl<M: Mdp> Planner<M> {
 
     fn settings(&self, tolerance: Option<f64>) -> Result<Settings> {
         self.model.objective().validated()?;
-        nonempty("actions", self.model.actions())?;
+        if self.model.action_box().is_none() {
+            nonempty("actions", self.model.actions())?;
+        }
         let memory_limit = self.memory_limit.unwrap_or(memory::DEFAULT_LIMIT);
         let samples = at_least_one("the number of samples", self.samples)?;
         memory::check(

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use super::bellman::{ActionFilter, Bellman};
 use super::continuation::{Continuation, Prepared};
 use super::minimise::{ListOperator, PairTable};
-use super::model::Model;
+use super::model::{Action, Model};
 use super::settings::{FURTHER_SWEEPS, Settings};
 use crate::error::{Error, Result};
 use crate::finite::{FiniteMdp, Solution};
@@ -346,6 +346,11 @@ impl Solved {
         let (solution, node) = (&self.values.solution, self.mesh().nearest(point));
         solution.sweeps() >= FURTHER_SWEEPS
             && self.solver_error(point) > LOST_SHARE * solution.values()[node].abs()
+    }
+
+    /// The action that the policy of a stage takes at a node.
+    pub fn action(&self, stage: usize, node: usize) -> Action {
+        Action::Listed(self.values.policy(stage)[node])
     }
 
     pub fn mesh(&self) -> &Mesh {

@@ -55,7 +55,7 @@ impl Survey {
                 if let Some(law) = AdditiveLaw::on_grid(outline, &batch, action) {
                     survey.include(scope, law);
                 } else if (rank % count.div_ceil(ACTIONS) == 0 || rank + 1 == count)
-                    && let Ok(next) = integrator.separated(scope, Pair { point: &point, action }, &batch)
+                    && let Ok(next) = integrator.separated(scope, Pair::listed(&point, action), &batch)
                 {
                     survey.reach.iter_mut().zip(&next.base).for_each(|(range, &y)| widen(range, y));
                     for part in next.parts() {

@@ -231,7 +231,9 @@ impl<M: Mdp> MonteCarlo<M> {
         memory::indexable("the list of paths", [paths])?;
         at_least_one("the most stages of a path", self.max_stages.unwrap_or(1))?;
         memory::indexable("the burn-in", [at_least_one("the burn-in", self.burn_in)?])?;
-        nonempty("actions", self.mdp.actions())?;
+        if self.mdp.action_box().is_none() {
+            nonempty("actions", self.mdp.actions())?;
+        }
         self.mdp.objective().validated()
     }
 

@@ -54,7 +54,10 @@ impl<X: Debug, U: Clone> Policy<X> for RandomPolicy<U> {
         let guess = actions.get(pick(actions.len())).filter(|u| is_feasible(u));
         let mut feasible = actions.iter().filter(|u| is_feasible(u));
         let action = guess.or_else(|| feasible.nth(pick(feasible.clone().count())));
-        action.cloned().ok_or_else(|| Error::no_feasible_action(x))
+        action.cloned().ok_or_else(|| match actions {
+            [] => Error::needs_a_list("a random policy"),
+            _ => Error::no_feasible_action(x),
+        })
     }
 
     #[inline(always)]

@@ -54,7 +54,7 @@ impl<X: Clone, U, F: Fn(X) -> U + Sync> Policy<X> for F {
 pub struct Situation<'a, U> {
     /// The number of decisions already made on this path.
     pub stage: usize,
-    /// All of the model's actions.
+    /// All of the model's actions; none if it has a box of them.
     pub actions: &'a [U],
     /// Whether an action is allowed at the current state: it is feasible, and its cost is not +∞.
     pub is_feasible: &'a dyn Fn(&U) -> bool,

@@ -4,7 +4,7 @@ use rand::Rng;
 
 use super::rule::{Policy, Situation};
 use crate::error::{Error, Result};
-use crate::model::{Mdp, Step, checked_terminal_cost, is_allowed};
+use crate::model::{Mdp, Step, checked_terminal_cost, is_allowed, is_within_limits};
 use crate::random::Stream;
 
 /// One path. The policy has a stream of its own, so two policies meet the same noise whatever they draw.
@@ -72,13 +72,18 @@ impl<'a, M: Mdp, P: Policy<M::State, Action = M::Action> + ?Sized> Walker<'a, M,
     #[inline(always)]
     fn step_asking<const READS_COSTS: bool>(&mut self) -> Result<(M::Action, f64, bool)> {
         let (mdp, x) = (self.mdp, &self.state);
-        let is_feasible =
-            |u: &M::Action| if READS_COSTS { is_allowed(mdp, x, u) } else { mdp.is_feasible(x, u) };
+        let is_feasible = |u: &M::Action| {
+            if READS_COSTS {
+                is_allowed(mdp, x, u)
+            } else {
+                is_within_limits(mdp, x, u) && mdp.is_feasible(x, u)
+            }
+        };
         let (stage, actions) = (self.stage, mdp.actions());
         let mut situation = Situation { stage, actions, is_feasible: &is_feasible, rng: &mut self.choices };
         let u = self.policy.decide(x, &mut situation)?;
         // The step itself refuses a cost of +∞.
-        if !mdp.is_feasible(x, &u) {
+        if !(is_within_limits(mdp, x, &u) && mdp.is_feasible(x, &u)) {
             return Err(Error::infeasible_action(&x.clone(), &u.clone()));
         }
         let step = match self.substeps {

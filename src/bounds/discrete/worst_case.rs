@@ -6,7 +6,7 @@ use crate::bounds::bound::{Citation, assume};
 use crate::error::{Error, Result};
 use crate::memory;
 use crate::model::law::Form;
-use crate::model::{Mdp, NoiseForm, Problem, coupled_axes};
+use crate::model::{Mdp, NoiseForm, Problem, coupled_axes, listed_actions};
 use crate::plan::Planner;
 use crate::point::{Point, between};
 use crate::quantize::{Axis, GridQuantizer, OverflowQuantizer, Quantizer, Weighting};
@@ -118,6 +118,7 @@ impl ErrorBounds {
 
 /// Lemma L1 is about a process that never ends, with the same actions at all `states`.
 fn refuse_uncovered<M: Mdp>(mdp: &M, mut states: impl Iterator<Item = M::State>) -> Result<()> {
+    listed_actions(mdp, "the worst-case bound")?;
     let case = if mdp.exit_cost().is_some() || mdp.law().is_some_and(|law| law.wall_cost.is_some()) {
         "terminal states"
     } else if mdp.transition_cost().is_some() {

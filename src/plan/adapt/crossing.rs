@@ -46,7 +46,7 @@ pub(super) fn crossings(
     out: &mut Vec<Crossing>,
 ) {
     let (mesh, Workspace { batch, writer }) = (solved.mesh(), work);
-    batch.only = Some(pair.action);
+    batch.select(pair);
     if model.read_actions(pair.point, batch).is_err() || !batch.moves[pair.action] {
         return;
     }
@@ -195,7 +195,7 @@ pub(super) fn of_policy(
     stage: usize,
     is_wanted: &(dyn Fn(usize) -> bool + Sync),
 ) -> Vec<(usize, Crossing)> {
-    let (mesh, policy) = (solved.mesh(), solved.values.policy(stage));
+    let mesh = solved.mesh();
     // Only a row with some mass on an open face can have been clamped.
     let [near_faces] = if mesh.axes.iter().any(|axis| axis.is_discrete) {
         [Vec::new()]
@@ -210,7 +210,7 @@ pub(super) fn of_policy(
         {
             solved.bellman.status.write_point(mesh, node, &mut point);
             work.batch.stream = node as u64;
-            crossings(model, solved, Pair { point: &point, action: policy[node] }, &mut work, &mut own);
+            crossings(model, solved, solved.action(stage, node).at(&point), &mut work, &mut own);
             found.extend(own.drain(..).map(|crossing| (node, crossing)));
         }
         found

@@ -11,8 +11,8 @@ use super::widen::{DiscreteAxes, Leaks, MOST_WIDENINGS, UNSTABLE, wider_mesh};
 use crate::error::{Error, Result};
 use crate::mesh::Mesh;
 use crate::plan::dead_ends::SAFE_RISK;
-use crate::plan::look_ahead::{LookAhead, Wanted};
-use crate::plan::model::{Model, Pair};
+use crate::plan::look_ahead::LookAhead;
+use crate::plan::model::{Action, Model};
 use crate::plan::settings::Settings;
 use crate::plan::solve::{Earlier, Solved};
 use crate::quantize::Axis;
@@ -192,13 +192,9 @@ impl<'a> Inquiry<'a> {
             least(visits.iter().map(|visits| -visits)).map_or(0, |most| most.0),
             solved.values.objective.stages().unwrap_or(1) - 1,
         );
-        let first = neglected_cost(
-            self.model,
-            solved,
-            Pair { point: self.start, action: outlook.occupation.first.action },
-            0,
-        )?;
-        let pair = Pair { point: &solved.bellman.point(node), action: solved.values.policy(stage)[node] };
+        let first = neglected_cost(self.model, solved, outlook.occupation.first.taken().at(self.start), 0)?;
+        let point = solved.bellman.point(node);
+        let pair = solved.action(stage, node).at(&point);
         Ok(first + visits.iter().sum::<f64>() * neglected_cost(self.model, solved, pair, stage)?)
     }
 
@@ -280,9 +276,12 @@ pub(crate) fn share_outside(
     let (mesh, mut first_step) = (solved.mesh(), vec![0.0; solved.mesh().count()]);
     let policy_at = |stage: usize| {
         let at_node = |node: usize| {
-            choose(&solved.bellman.point(node), stage)
-                .ok()
-                .filter(|&action| solved.values.finite.cost(node, action).is_some())
+            // The finite model of a box has only the actions that its own policy takes.
+            let is_listed = model.outline().scan.is_none();
+            match is_listed.then(|| choose(&solved.bellman.point(node), stage)) {
+                Some(Ok(Action::Listed(action))) => solved.values.finite.cost(node, action).map(|_| action),
+                _ => None,
+            }
         };
         (0..mesh.count())
             .into_par_iter()
@@ -292,11 +291,13 @@ pub(crate) fn share_outside(
     let (first_action, policies) =
         (choose(start, 0)?, (0..objective.stages().unwrap_or(1)).map(policy_at).collect::<Vec<Vec<usize>>>());
     LookAhead::with(|look| {
-        solved.look_ahead(model, start, Wanted::All, look)?;
+        let first = first_action.at(start);
+        look.start_with(model, first)?;
+        solved.bellman.write_pairs(model, start, &mut look.work, &mut look.pairs)?;
         solved
             .bellman
             .continuation
-            .successors(&look.pairs, first_action)
+            .successors(&look.pairs, first.action)
             .into_iter()
             .for_each(|(node, mass)| first_step[node] += objective.discount() * mass);
         Result::Ok(())

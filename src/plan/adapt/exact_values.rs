@@ -38,8 +38,7 @@ pub(super) fn values_taken(model: &dyn Model, start: &[f64]) -> Result<Vec<Optio
             let Some(actions) = stepper.actions(&point).ok().filter(|actions| !actions.is_empty()) else {
                 break;
             };
-            let Ok(next) =
-                stepper.landmarks(Pair { point: &point, action: actions[pick(actions.len())] }, &SCORES)
+            let Ok(next) = stepper.landmarks(Pair::listed(&point, actions[pick(actions.len())]), &SCORES)
             else {
                 break;
             };
@@ -68,8 +67,7 @@ fn spread_axes(model: &dyn Model, start: &[f64]) -> Result<Vec<bool>> {
     let (mut stepper, scores) = (Stepper::new(model, None), linspace(-2.0, 2.0, 2 * FEW_VALUES));
     let mut values = vec![Vec::new(); start.len()];
     for action in stepper.actions(start)?.into_iter().filter(|_| model.outline().is_diffuse()).take(2) {
-        for next in
-            stepper.landmarks(Pair { point: start, action }, &scores)?.points.chunks_exact(start.len())
+        for next in stepper.landmarks(Pair::listed(start, action), &scores)?.points.chunks_exact(start.len())
         {
             values.iter_mut().zip(next).for_each(|(values, &y)| values.push(y));
         }

@@ -107,7 +107,7 @@ impl Exploration {
             for action in actions {
                 let paid = paid + weight * stepper.batch.costs[action];
                 let Ok(next) = stepper.landmarks(
-                    Pair { point: &point, action },
+                    Pair::listed(&point, action),
                     if Some(action) == cheapest { &SCORES } else { &[] },
                 ) else {
                     continue;

@@ -14,7 +14,7 @@ use super::widen::{DiscreteAxes, Leaks, MOST_WIDENINGS, UNSTABLE, cautions, gent
 use crate::error::{Error, Result};
 use crate::mesh::{Mesh, SIDES, Side, extended};
 use crate::objective::Objective;
-use crate::plan::model::{Model, Pair, Status};
+use crate::plan::model::{Model, Status};
 use crate::plan::settings::Settings;
 use crate::plan::solve::{Earlier, Layer, Solved};
 use crate::threads::{kept, made_once};
@@ -149,12 +149,7 @@ impl Extensible {
             );
             let (node, stage) =
                 (solved.mesh().nearest(&middle), solved.values.objective.stages().unwrap_or(1) - 1);
-            neglected_cost(
-                model,
-                solved,
-                Pair { point: &solved.bellman.point(node), action: solved.values.policy(stage)[node] },
-                stage,
-            )?;
+            neglected_cost(model, solved, solved.action(stage, node).at(&solved.bellman.point(node)), stage)?;
             Exposure::both(model, solved, home, effort, settings)
         };
         made_once(&self.exposures[effort as usize], find).as_ref().map_err(Error::clone)

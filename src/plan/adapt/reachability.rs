@@ -46,10 +46,17 @@ impl<'a> Stepper<'a> {
 
     /// Reads the actions at `point`, and gives some of those that move.
     pub fn actions(&mut self, point: &[f64]) -> Result<Vec<usize>> {
+        self.batch.select_all();
         self.model.read_actions(point, &mut self.batch)?;
         let moving: Vec<usize> = self.batch.moving().collect();
         let count = moving.len().min(MOST_ACTIONS);
         Ok((0..count).map(|pick| moving[pick * (moving.len() - 1) / (count - 1).max(1)]).collect())
+    }
+
+    /// Reads the action of one pair, and says whether it moves.
+    pub fn moves(&mut self, pair: Pair<'_>) -> Result<bool> {
+        self.batch.select(pair);
+        self.model.read_actions(pair.point, &mut self.batch).map(|()| self.batch.moves[pair.action])
     }
 
     /// Fills the responses with landmarks of a pair's law, whose actions have been read: the next state under the median
@@ -110,7 +117,7 @@ impl<'a> Stepper<'a> {
         let (mut best, scores) = ((side.outwards() * point[axis], true, point.to_vec()), [-reach, reach]);
         for action in self.actions(point)? {
             let responses =
-                self.landmarks(Pair { point, action }, if reach > 0.0 { &scores } else { &[] })?;
+                self.landmarks(Pair::listed(point, action), if reach > 0.0 { &scores } else { &[] })?;
             for (index, next) in responses.points.chunks_exact(point.len()).enumerate() {
                 let rank = (side.outwards() * next[axis], responses.fate(index) == Fate::GoesOn);
                 if rank > (best.0, best.1) {
@@ -181,13 +188,12 @@ impl<'a> Stepper<'a> {
 }
 
 /// A typical next state of a pair, unless the pair does not move.
-pub(crate) fn median_step(model: &dyn Model, point: &[f64], action: usize) -> Result<Option<Vec<f64>>> {
+pub(crate) fn median_step(model: &dyn Model, pair: Pair<'_>) -> Result<Option<Vec<f64>>> {
     let mut stepper = Stepper::new(model, None);
-    stepper.batch.only = Some(action);
-    if stepper.actions(point)?.is_empty() {
+    if !stepper.moves(pair)? {
         return Ok(None);
     }
-    Ok(Some(stepper.landmarks(Pair { point, action }, &[])?.points[..point.len()].to_vec()))
+    Ok(Some(stepper.landmarks(pair, &[])?.points[..pair.point.len()].to_vec()))
 }
 
 /// Moves each discrete coordinate to the nearest value of its axis.

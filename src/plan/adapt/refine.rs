@@ -11,7 +11,7 @@ use crate::mesh::{
     FEWEST_CELLS, Mesh, MeshAxis, SIDES, extended, refinements, regrid, resolution_at, with_node_at,
 };
 use crate::plan::dead_ends::{SAFE_RISK, best_safe_action};
-use crate::plan::model::{Model, Pair, Status};
+use crate::plan::model::{Model, Status};
 use crate::plan::settings::Settings;
 use crate::plan::solve::Solved;
 use crate::point::linspace;
@@ -316,10 +316,9 @@ impl Search<'_> {
             for index in (0..marginal.len()).filter(is_peak) {
                 let on_peak = (0..mesh.count()).filter(|&node| mesh.shape.index(node, axis) == index);
                 let node = on_peak.max_by(|&a, &b| visits[a].total_cmp(&visits[b])).unwrap_or(0);
-                let pair = Pair { point: &solved.bellman.point(node), action: solved.values.policy(0)[node] };
-                let moves = model.status(pair.point) == Ok(Status::Live)
-                    && stepper.actions(pair.point).is_ok()
-                    && stepper.batch.moves[pair.action];
+                let point = solved.bellman.point(node);
+                let pair = solved.action(0, node).at(&point);
+                let moves = model.status(pair.point) == Ok(Status::Live) && stepper.moves(pair) == Ok(true);
                 let Some(next) = moves.then(|| stepper.landmarks(pair, &[-BULK, BULK]).ok()).flatten() else {
                     continue;
                 };

@@ -12,7 +12,7 @@ use super::residual::Blame;
 use crate::error::{Error, Result};
 use crate::mesh::Interpolant;
 use crate::objective::Objective;
-use crate::plan::model::{ActionBatch, Draws, Fate, Integrator, Model, Pair, Responses, Scope};
+use crate::plan::model::{Action, ActionBatch, Draws, Fate, Integrator, Model, Pair, Responses, Scope};
 use crate::plan::solve::{Layer, Solved};
 use crate::policy::{SimulatedCost, Tally};
 use crate::random::Stream;
@@ -41,7 +41,7 @@ const EFFORTS: [f64; 3] = [1.0, 6.0, 36.0];
 const GAP_MARGIN: f64 = 2.0;
 
 /// Chooses an action at a point and a stage.
-pub(crate) type Chooser<'a> = dyn Fn(&[f64], usize) -> Result<usize> + Sync + 'a;
+pub(crate) type Chooser<'a> = dyn Fn(&[f64], usize) -> Result<Action> + Sync + 'a;
 
 /// Follows a policy.
 #[derive(Clone, Copy)]
@@ -96,7 +96,7 @@ pub(super) fn simulated_error(
     known: f64,
     seed: u64,
 ) -> Result<Option<Blame>> {
-    let choose = |point: &[f64], stage: usize| Ok(solved.best(model, point, stage)?.action);
+    let choose = |point: &[f64], stage: usize| Ok(solved.best(model, point, stage)?.taken());
     let visits: f64 = occupation.visits.iter().flatten().sum();
     let length = match solved.values.objective {
         Objective::Average => 2.0 * burn_in(model) as f64,
@@ -185,8 +185,8 @@ impl Simulation<'_> {
                 Err(Error::NoFeasibleAction { .. }) if is_check => return Ok(path),
                 action => action?,
             };
-            let pair = Pair { point: &point, action };
-            scratch.batch.only = Some(action);
+            let pair = action.at(&point);
+            scratch.batch.select(pair);
             self.model.read_actions(&point, &mut scratch.batch)?;
             if step == 0 && burn_in.is_none() {
                 path.total += self.step_value(pair, stage, &mut scratch, &mut interpolant, &mut rng)?;
@@ -196,7 +196,7 @@ impl Simulation<'_> {
                 path.total += term;
                 path.terms.extend(is_check.then(|| (self.solved.mesh().nearest(&point), term)));
             }
-            if !scratch.batch.moves[action] {
+            if !scratch.batch.moves[pair.action] {
                 return Ok(path);
             }
             self.model
@@ -258,8 +258,8 @@ impl Simulation<'_> {
                     .map_or(0, |stages| (1 + entry / mesh.count()).min(stages - 1)),
             );
             let point = self.solved.bellman.point(node);
-            let pair = Pair { point: &point, action: self.solved.values.policy(stage)[node] };
-            scratch.batch.only = Some(pair.action);
+            let pair = self.solved.action(stage, node).at(&point);
+            scratch.batch.select(pair);
             self.model.read_actions(&point, &mut scratch.batch)?;
             let term = total * self.term(pair, stage, scratch, interpolant, &mut rng)?;
             Ok(Path { total: occupation.value + term, terms: vec![(node, term)] })

@@ -34,11 +34,7 @@ pub(super) fn neglected_cost(
         outline.law,
         LawKind::Shocks(_) | LawKind::Additive { noise: Some(NoiseForm::Independent(_)), .. }
     );
-    if !has_tails
-        || stepper.actions(pair.point).is_err()
-        || !stepper.batch.moves[pair.action]
-        || stepper.landmarks(pair, &SCORES).is_err()
-    {
+    if !has_tails || stepper.moves(pair) != Ok(true) || stepper.landmarks(pair, &SCORES).is_err() {
         return Ok(0.0);
     }
     let (next, mut interpolant, later) =

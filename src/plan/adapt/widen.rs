@@ -8,7 +8,7 @@ use super::reachability::{Stepper, keep_listed};
 use crate::error::{Error, Result};
 use crate::mesh::{Mesh, Side, extended};
 use crate::plan::bellman::Workspace;
-use crate::plan::model::{GAUSSIAN_REACH, Integrator, Model, Pair, Status};
+use crate::plan::model::{Action, GAUSSIAN_REACH, Integrator, Model, Status};
 use crate::plan::solve::Solved;
 
 /// A box that has at least doubled this often is following a process that never stops spreading.
@@ -39,7 +39,7 @@ pub(super) struct Leak {
     pub edge: Edge,
     pub harm: f64,
     /// The pairs that do the most of it, with their harm.
-    sources: Vec<(f64, Vec<f64>, usize)>,
+    sources: Vec<(f64, Vec<f64>, Action)>,
 }
 
 /// The ways in which some visits leave a mesh.
@@ -68,7 +68,7 @@ impl Leaks {
             let stage = values.objective.stages().map_or(0, |_| first + layer);
             let harm = Harm::new(solved, stage);
             for (node, crossing) in of_policy(model, solved, stage, &|node| visits[node] > 0.0) {
-                let source = || (solved.bellman.point(node), values.policy(stage)[node]);
+                let source = || (solved.bellman.point(node), solved.action(stage, node));
                 leaks.add(
                     solved,
                     crossing,
@@ -101,9 +101,9 @@ impl Leaks {
         let (mut leaks, mut found, action) = (
             Self::of_visits(model, solved, &occupation.visits, 1, cautions),
             Vec::new(),
-            occupation.first.action,
+            occupation.first.taken(),
         );
-        crossings(model, solved, Pair { point: start, action }, &mut Workspace::default(), &mut found);
+        crossings(model, solved, action.at(start), &mut Workspace::default(), &mut found);
         let harm = Harm::new(solved, 0);
         for crossing in found {
             leaks.add(
@@ -121,7 +121,7 @@ impl Leaks {
         solved: &Solved,
         crossing: Crossing,
         harm: f64,
-        source: &dyn Fn() -> (Vec<f64>, usize),
+        source: &dyn Fn() -> (Vec<f64>, Action),
     ) {
         let (Crossing { axis, side, .. }, harm) = (crossing, solved.values.objective.discount() * harm);
         let index =
@@ -165,7 +165,7 @@ impl Leaks {
         self.list
             .iter()
             .filter_map(|leak| leak.sources.first())
-            .try_for_each(|(_, point, action)| model.check_stable(Pair { point, action: *action }))
+            .try_for_each(|(_, point, action)| model.check_stable(action.at(point)))
     }
 }
 
@@ -181,7 +181,8 @@ impl Leak {
         };
         for (_, point, action) in &self.sources {
             work.batch.stream = solved.mesh().nearest(point) as u64;
-            let pair = Pair { point, action: *action };
+            let pair = action.at(point);
+            work.batch.select(pair);
             let Ok(next) = model
                 .read_actions(point, &mut work.batch)
                 .and_then(|()| integrator.joint(solved.bellman.scope(model), pair, &work.batch, None))

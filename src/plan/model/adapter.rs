@@ -1,14 +1,16 @@
 //! The one generic piece: it reads a user's [`Mdp`], with its law, walls and endings, as a [`Model`].
 
+use std::borrow::Cow;
 use std::fmt::Debug;
 
-use super::interface::{ActionBatch, Draws, Fate, LawKind, Model, Outline, Pair, Responses, Status};
+use super::interface::{Action, ActionBatch, Draws, Fate, LawKind, Model, Outline, Pair, Responses, Status};
+use super::scan::Scan;
 use crate::error::{Error, Result, same_length};
 use crate::mesh::Side;
 use crate::model::law::Form;
 use crate::model::outcomes::checked_sum;
 use crate::model::walls::confine;
-use crate::model::{ExitCost, Law, Mdp, TransitionCost, checked_terminal_cost};
+use crate::model::{ActionBox, Control, ExitCost, Law, Mdp, TransitionCost, checked_terminal_cost};
 use crate::objective::Objective;
 use crate::point::Coordinates;
 use crate::quantize::Grid;
@@ -72,6 +74,7 @@ struct Reader<'a, X, U> {
     law: Option<Law<'a, X, U>>,
     chart: &'a dyn Chart<X>,
     actions: &'a [U],
+    action_box: Option<&'a ActionBox<'a, X, U>>,
     exit_cost: Option<&'a ExitCost<'a, X>>,
     transition_cost: Option<&'a TransitionCost<'a, X, U>>,
 }
@@ -106,13 +109,29 @@ impl<'a, M: Mdp> Adapter<'a, M> {
         chart: &'a dyn Chart<M::State>,
     ) -> Self {
         let (exit_cost, transition_cost) = (mdp.exit_cost(), mdp.transition_cost());
-        let reader = Reader { law, chart, actions: mdp.actions(), exit_cost, transition_cost };
+        let reader = Reader {
+            law,
+            chart,
+            actions: mdp.actions(),
+            action_box: mdp.action_box(),
+            exit_cost,
+            transition_cost,
+        };
         Self { mdp, outline: reader.outline(objective, mdp.time_step()), reader, weights: [1.0; 2] }
     }
 
     /// `x` brought between the walls.
     pub fn within_walls(&self, x: &M::State) -> M::State {
         self.reader.within_walls(x)
+    }
+
+    /// What `action` stands for at `x`.
+    pub fn action(&self, x: &M::State, action: Action) -> Result<M::Action> {
+        self.action_of(x, action.at(&[])).map(Cow::into_owned)
+    }
+
+    fn action_of(&self, x: &M::State, pair: Pair<'_>) -> Result<Cow<'a, M::Action>> {
+        self.reader.action(&self.outline, x, pair)
     }
 
     fn status_of(&self, x: &M::State) -> Result<Status> {
@@ -122,8 +141,9 @@ impl<'a, M: Mdp> Adapter<'a, M> {
         } else if let Some(cost) = self.reader.exit_cost.and_then(|exit_cost| exit_cost(x)) {
             return checked_exit(cost, x, Status::Terminal(cost));
         }
+        let Ok(actions) = self.reader.actions(&self.outline, x, &[]) else { return Ok(Status::Undefined) };
         let mut status = Status::DeadEnd;
-        for cost in mdp.actions().iter().filter(|u| mdp.is_feasible(x, u)).map(|u| mdp.cost(x, u)) {
+        for cost in actions.iter().filter(|u| mdp.is_feasible(x, u)).map(|u| mdp.cost(x, u)) {
             if cost.is_finite() {
                 return Ok(Status::Live);
             } else if cost != f64::INFINITY {
@@ -183,9 +203,10 @@ impl<M: Mdp> Model for Adapter<'_, M> {
         self.reader.exit_cost.is_some_and(|exit_cost| exit_cost(&self.reader.chart.read(point)).is_some())
     }
 
-    fn stage_cost(&self, point: &[f64], action: usize) -> Option<f64> {
-        let (mdp, x, u) = (self.mdp, self.reader.chart.read(point), &self.reader.actions[action]);
-        (!self.is_terminal(point) && mdp.is_feasible(&x, u))
+    fn stage_cost(&self, pair: Pair<'_>) -> Option<f64> {
+        let (mdp, x) = (self.mdp, self.reader.chart.read(pair.point));
+        let u = &*self.action_of(&x, pair).ok()?;
+        (!self.is_terminal(pair.point) && mdp.is_feasible(&x, u))
             .then(|| mdp.cost(&x, u) * if mdp.stops(&x, u) { 1.0 } else { self.weights[0] })
             .filter(|cost| cost.is_finite())
     }
@@ -195,7 +216,8 @@ impl<M: Mdp> Model for Adapter<'_, M> {
     }
 
     fn read_actions(&self, point: &[f64], batch: &mut ActionBatch) -> Result<()> {
-        let (mdp, x, actions) = (self.mdp, self.reader.chart.read(point), self.reader.actions);
+        let (mdp, x) = (self.mdp, self.reader.chart.read(point));
+        let actions = &*self.reader.actions(&self.outline, &x, &batch.controls)?;
         batch.costs.clear();
         batch.costs.resize(actions.len(), f64::INFINITY);
         batch.moves.clear();
@@ -227,11 +249,12 @@ impl<M: Mdp> Model for Adapter<'_, M> {
                 .filter(|pair| *pair.1)
                 .for_each(|(cost, _)| *cost *= self.weights[0]);
         }
-        self.reader.read_moments(&x, batch)
+        self.reader.read_moments(&x, actions, batch)
     }
 
     fn respond(&self, pair: Pair<'_>, draws: Draws<'_>, out: &mut Responses) -> Result<()> {
-        let (x, u) = (self.reader.chart.read(pair.point), &self.reader.actions[pair.action]);
+        let x = self.reader.chart.read(pair.point);
+        let u = &*self.action_of(&x, pair)?;
         out.points.clear();
         out.costs.clear();
         out.fates.clear();
@@ -244,7 +267,7 @@ impl<M: Mdp> Model for Adapter<'_, M> {
     }
 
     fn transition_costs(&self, pair: Pair<'_>, arrivals: &[f64], costs: &mut Vec<f64>) {
-        self.reader.transition_costs(pair, arrivals, self.weights[1], costs);
+        self.reader.transition_costs(&self.outline, pair, arrivals, self.weights[1], costs);
     }
 
     fn wall_cost(&self, arrival: &[f64], axis: usize, side: Side) -> f64 {
@@ -252,8 +275,8 @@ impl<M: Mdp> Model for Adapter<'_, M> {
     }
 
     fn check_stable(&self, pair: Pair<'_>) -> Result<()> {
-        let Reader { law, chart, actions, .. } = &self.reader;
-        law.as_ref().map_or(Ok(()), |law| law.check_stable(&chart.read(pair.point), &actions[pair.action]))
+        let x = self.reader.chart.read(pair.point);
+        self.reader.law.as_ref().map_or(Ok(()), |law| law.check_stable(&x, &*self.action_of(&x, pair)?))
     }
 
     fn describe(&self, point: &[f64]) -> String {
@@ -267,17 +290,30 @@ impl<M: Mdp> Model for Adapter<'_, M> {
         value: &dyn Debug,
         expected: &'static str,
     ) -> Error {
-        Error::invalid_model(
-            what,
-            value,
-            &self.reader.chart.read(pair.point),
-            &self.reader.actions[pair.action],
-            expected,
-        )
+        let x = self.reader.chart.read(pair.point);
+        self.action_of(&x, pair)
+            .map_or_else(|error| error, |u| Error::invalid_model(what, value, &x, &u, expected))
     }
 }
 
-impl<'a, X: Clone + Debug, U: Debug> Reader<'a, X, U> {
+impl<'a, X: Clone + Debug, U: Clone + Debug> Reader<'a, X, U> {
+    /// The list; or for a box, the actions of some `controls` at `x`, and of its fixed list if there are none.
+    #[inline]
+    fn actions(&self, outline: &Outline<'_>, x: &X, controls: &[Control]) -> Result<Cow<'a, [U]>> {
+        let (Some(limits), Some(scan)) = (self.action_box, &outline.scan) else {
+            return Ok(Cow::Borrowed(self.actions));
+        };
+        limits.actions(x, if controls.is_empty() { scan.controls() } else { controls }).map(Cow::Owned)
+    }
+
+    #[inline]
+    fn action(&self, outline: &Outline<'_>, x: &X, pair: Pair<'_>) -> Result<Cow<'a, U>> {
+        let (Some(limits), Some(scan)) = (self.action_box, &outline.scan) else {
+            return Ok(Cow::Borrowed(&self.actions[pair.action]));
+        };
+        limits.action(x, pair.control.unwrap_or_else(|| scan.controls()[pair.action])).map(Cow::Owned)
+    }
+
     fn outline(&self, objective: Objective, time_step: Option<f64>) -> Outline<'a> {
         let law = match self.law.as_ref().map(|law| &law.form) {
             Some(Form::Additive { noise, coordinates, .. }) => {
@@ -287,9 +323,11 @@ impl<'a, X: Clone + Debug, U: Debug> Reader<'a, X, U> {
             Some(Form::Outcomes(_)) => LawKind::Outcomes,
             _ => LawKind::Sampled,
         };
+        let scan = self.action_box.map(|limits| Scan::new(limits.shape));
         Outline {
             dimension: self.chart.dimension(),
-            actions: self.actions.len(),
+            actions: scan.as_ref().map_or(self.actions.len(), Scan::count),
+            scan,
             objective,
             law,
             is_additive_on_grid: self.chart.is_cartesian() && matches!(law, LawKind::Additive { .. }),
@@ -314,11 +352,11 @@ impl<'a, X: Clone + Debug, U: Debug> Reader<'a, X, U> {
         (coordinates.read)(&confined.collect::<Vec<_>>())
     }
 
-    fn read_moments(&self, x: &X, batch: &mut ActionBatch) -> Result<()> {
+    fn read_moments(&self, x: &X, actions: &[U], batch: &mut ActionBatch) -> Result<()> {
         let Some(Law { form: Form::Additive { moments, noise, coordinates }, walls, .. }) = &self.law else {
             return Ok(());
         };
-        let (actions, dimension) = (self.actions, coordinates.dimension);
+        let dimension = coordinates.dimension;
         let size = if noise.is_some() { 0 } else { dimension * dimension };
         batch.centres.clear();
         batch.centres.resize(actions.len() * dimension, 0.0);
@@ -390,11 +428,20 @@ impl<'a, X: Clone + Debug, U: Debug> Reader<'a, X, U> {
         Ok(())
     }
 
-    fn transition_costs(&self, pair: Pair<'_>, arrivals: &[f64], weight: f64, costs: &mut Vec<f64>) {
+    fn transition_costs(
+        &self,
+        outline: &Outline<'_>,
+        pair: Pair<'_>,
+        arrivals: &[f64],
+        weight: f64,
+        costs: &mut Vec<f64>,
+    ) {
         costs.clear();
         if let (Some(cost), Some((_, coordinates))) = (self.transition_cost, self.own_coordinates()) {
-            let (x, u) = (self.chart.read(pair.point), &self.actions[pair.action]);
-            costs.extend(coordinates.read_all(arrivals).iter().map(|y| weight * cost(&x, u, y)));
+            let x = self.chart.read(pair.point);
+            // Limits that are no box were reported when the action was read.
+            let Ok(u) = self.action(outline, &x, pair) else { return };
+            costs.extend(coordinates.read_all(arrivals).iter().map(|y| weight * cost(&x, &u, y)));
         }
     }
 

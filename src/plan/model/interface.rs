@@ -1,14 +1,16 @@
 //! What the planner asks of a model.
 
+use super::scan::Scan;
 use crate::error::{Error, Result};
 use crate::mesh::Side;
-use crate::model::NoiseForm;
 use crate::model::walls::Wall;
+use crate::model::{Control, NoiseForm};
 use crate::objective::Objective;
 use crate::random::Stream;
 use crate::scalar_law::ScalarLaw;
 
-/// A model whose states are points in the grid's coordinates, and whose actions are indices.
+/// A model whose states are points in the grid's coordinates, and whose actions are indices. A box of actions is read
+/// as a short fixed list, unless other controls are named.
 pub(crate) trait Model: Sync {
     fn outline(&self) -> &Outline<'_>;
 
@@ -18,7 +20,7 @@ pub(crate) trait Model: Sync {
     fn is_terminal(&self, point: &[f64]) -> bool;
 
     /// The cost of one stage, if the state is live and the action is allowed there.
-    fn stage_cost(&self, point: &[f64], action: usize) -> Option<f64>;
+    fn stage_cost(&self, pair: Pair<'_>) -> Option<f64>;
 
     /// The cost of standing at `point` when a finite horizon runs out.
     fn terminal_cost(&self, point: &[f64]) -> Result<f64>;
@@ -56,6 +58,33 @@ pub(crate) trait Model: Sync {
 pub(crate) struct Pair<'a> {
     pub point: &'a [f64],
     pub action: usize,
+    /// For a box of actions, what stands at that index in place of the fixed list's entry.
+    pub control: Option<Control>,
+}
+
+impl<'a> Pair<'a> {
+    #[inline]
+    pub fn listed(point: &'a [f64], action: usize) -> Self {
+        Self { point, action, control: None }
+    }
+}
+
+/// An action of the list, or any control of a box.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Action {
+    Listed(usize),
+    Free(Control),
+}
+
+impl Action {
+    /// Its pair, whose index is that in a batch that has [selected](ActionBatch::select) it.
+    #[inline]
+    pub fn at(self, point: &[f64]) -> Pair<'_> {
+        match self {
+            Self::Listed(action) => Pair::listed(point, action),
+            Self::Free(control) => Pair { point, action: 0, control: Some(control) },
+        }
+    }
 }
 
 /// What holds for a model at every state.
@@ -63,6 +92,8 @@ pub(crate) struct Outline<'a> {
     /// The number of the grid's coordinates.
     pub dimension: usize,
     pub actions: usize,
+    /// Present if the actions are a box.
+    pub scan: Option<Scan>,
     pub objective: Objective,
     pub law: LawKind<'a>,
     /// Whether the law is additive in the grid's own coordinates.
@@ -162,9 +193,29 @@ pub(crate) struct ActionBatch {
     pub stream: u64,
     /// If set, the other actions are read as not allowed.
     pub only: Option<usize>,
+    /// For a box of actions: if there are any, these are read in place of the fixed list.
+    pub controls: Vec<Control>,
 }
 
 impl ActionBatch {
+    /// Makes the action of `pair` the only one that is read.
+    pub fn select(&mut self, pair: Pair<'_>) {
+        self.only = Some(pair.action);
+        self.controls.clear();
+        self.controls.extend(pair.control);
+    }
+
+    /// Makes the whole list be read.
+    pub fn select_all(&mut self) {
+        self.only = None;
+        self.controls.clear();
+    }
+
+    #[inline]
+    pub fn pair<'a>(&self, point: &'a [f64], action: usize) -> Pair<'a> {
+        Pair { point, action, control: self.controls.get(action).copied() }
+    }
+
     /// The actions that move.
     pub fn moving(&self) -> impl Iterator<Item = usize> {
         (0..self.moves.len()).filter(|&action| self.moves[action])

@@ -8,13 +8,16 @@ mod interface;
 mod node_status;
 mod quadrature;
 mod region;
+mod scan;
 mod separation;
 mod successors;
 
 pub(super) use adapter::{Adapter, Chart, GridChart};
 pub(super) use additive::{AdditiveLaw, AxisNoise, GAUSSIAN_REACH, absorb};
 pub(super) use cost_jumps::average_over_jumps;
-pub(super) use interface::{ActionBatch, Draws, Fate, LawKind, Model, Outline, Pair, Responses, Status};
+pub(super) use interface::{
+    Action, ActionBatch, Draws, Fate, LawKind, Model, Outline, Pair, Responses, Status,
+};
 pub(super) use node_status::{NodeStatus, last_live};
 pub(super) use quadrature::{Quadrature, Sampling};
 pub(super) use region::{Axes, Region};
