@@ -1,4 +1,15 @@
 //! Policies, and their simulation on the true model.
+//!
+//! A [`Policy`] gives the action at a state. A plan is one, and so is a closure from a state to an action.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Look up an action by bin, without the model | [`QTable`], which planners and learners both give |
+//! | Answer where a learned table has no data | [`NearestBin`], or [`Fallback`] with a second policy |
+//! | Act at random, as a baseline | [`RandomPolicy`] |
+//! | Estimate what a policy costs, with a standard error | [`MonteCarlo::evaluate`] |
+//! | Tell two policies apart by common random numbers | [`MonteCarlo::compare`] |
+//! | See one path, or where the policy spends its time | [`MonteCarlo::trajectory`], [`MonteCarlo::occupation`] |
 
 mod estimate;
 mod fallback;
