@@ -13,7 +13,7 @@ use crate::{answers, selected};
 
 const MEMORY_LIMIT: u64 = 2_000_000_000;
 /// The whole run stops a plan after this time, which counts as a refusal.
-const PATIENCE: Duration = Duration::from_secs(20);
+const PATIENCE: Duration = Duration::from_secs(3);
 /// Problems that take more seconds than this are counted. No test asserts on that count.
 const SLOW: f64 = 5.0;
 const MOST_REFUSED: f64 = 0.02;

@@ -2,20 +2,22 @@
 //!
 //! If `h + βPf − f ≤ ε` at every node for some `f ≥ 0`, the discounted sum of h is at most `f + ε/(1 − β)`, and for
 //! β = 1 its long-run mean is at most ε. This is the drift criterion of Foster and Lyapunov (Meyn and Tweedie, *Markov
-//! Chains and Stochastic Stability*, chapter 14). Where a policy holds the process near its cheapest states, an
-//! exponential of the value is such an f.
+//! Chains and Stochastic Stability*, chapter 14). Where a policy holds the process near its cheapest states, a high
+//! power of the value is such an f.
 
 use crate::plan::solve::{Layer, Values};
 
-/// The exponent at the cheapest node that does much harm. A larger one gives a tighter bound, until the noise outweighs
-/// the drift.
-const EXPONENT: f64 = 12.0;
+/// The power of the value. A higher one gives a tighter bound, until the noise outweighs the drift.
+const POWER: i32 = 12;
+
+/// The base of that power is 1 at the cheapest node, and this much more at the cheapest that does much harm.
+const RISE: f64 = 4.0;
 
 /// A node does much harm if it has this share of the largest.
 const MUCH: f64 = 1e-3;
 
-/// The exponent is cut off here, so that no sum overflows.
-const LARGEST_EXPONENT: f64 = 300.0;
+/// The function and its factor are cut off here, so that no sum overflows.
+const LARGEST: f64 = 1e120;
 
 /// An f and its ε for these `harms` of one step. The bound holds for any model, but may be of no use. A harm under
 /// `negligible` is left to ε.
@@ -30,16 +32,16 @@ pub(super) fn drift_bound(values: &Values, harms: &[f64], negligible: f64) -> (V
             .fold(f64::INFINITY, |least, node| least.min(*node.0))
     };
     let (lowest, edge) = (least_where(0.0), least_where(much));
-    let rate = if edge > lowest { EXPONENT / (edge - lowest) } else { 0.0 };
+    let rate = if edge > lowest { RISE / (edge - lowest) } else { 0.0 };
     let mut function: Vec<f64> =
-        costs.iter().map(|cost| (rate * (cost - lowest)).min(LARGEST_EXPONENT).exp()).collect();
+        costs.iter().map(|cost| (1.0 + rate * (cost - lowest)).powi(POWER).min(LARGEST)).collect();
     let [expected] = values.expect(0, [&function]);
     let falls = || function.iter().zip(&expected).map(|(own, next)| own - discount * next).zip(harms);
     let scale = falls()
         .filter(|&(fall, &harm)| fall > 0.0 && harm > negligible)
         .map(|(fall, harm)| harm / fall)
         .fold(0.0, f64::max)
-        .min(LARGEST_EXPONENT.exp());
+        .min(LARGEST);
     let excess = falls().map(|(fall, harm)| harm - scale * fall).fold(0.0, f64::max);
     function.iter_mut().for_each(|entry| *entry *= scale);
     (function, excess)

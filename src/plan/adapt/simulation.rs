@@ -181,16 +181,19 @@ impl Simulation<'_> {
         );
         for step in 0..counted.end {
             let stage = if objective.stages().is_some() { step } else { 0 };
-            let action = match (self.choose)(&point, stage) {
+            let is_first = step == 0 && burn_in.is_none();
+let is_taken = step >= counted.start && (self.thinning == 1.0 || rng.uniform() < self.thinning);
+let of_nodes = (is_check && !is_first).then(|| self.action_of_nodes(&point, stage, is_taken)).flatten();
+let action = match of_nodes.map_or_else(|| (self.choose)(&point, stage), Ok) {
                 Err(Error::NoFeasibleAction { .. }) if is_check => return Ok(path),
                 action => action?,
             };
             let pair = action.at(&point);
             scratch.batch.select(pair);
             self.model.read_actions(&point, &mut scratch.batch)?;
-            if step == 0 && burn_in.is_none() {
+            if is_first {
                 path.total += self.step_value(pair, stage, &mut scratch, &mut interpolant, &mut rng)?;
-            } else if step >= counted.start && (self.thinning == 1.0 || rng.uniform() < self.thinning) {
+            } else if is_taken {
                 let term = weight / self.thinning
                     * self.term(pair, stage, &mut scratch, &mut interpolant, &mut rng)?;
                 path.total += term;
@@ -230,6 +233,16 @@ impl Simulation<'_> {
             remedy,
         };
         if counted.end == ENDLESS { Err(endless) } else { Ok(path) }
+    }
+
+    /// The nearest node's action, where it can stand in for a look-ahead that would be slow. For a step whose term
+    /// `is_taken`, all corners of the cell must agree on it.
+    fn action_of_nodes(&self, point: &[f64], stage: usize, is_taken: bool) -> Option<usize> {
+        let (mesh, values) = (self.solved.mesh(), &self.solved.values);
+        let policy = values.policy(stage);
+        let action = policy[mesh.nearest(point)];
+        let is_safe = self.model.outline().is_diffuse() && !values.has_risk();
+        (is_safe && !(is_taken && mesh.any_corner(point, &mut |corner| policy[corner] != action)) && self.model.stage_cost(point, action).is_some()).then_some(action)
     }
 
     /// Where true paths are too long, each term is taken one true step from a node that is drawn by its visits.

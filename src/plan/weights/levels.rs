@@ -11,8 +11,9 @@ use crate::point::linspace;
 /// A level covers the cells that it is at least this many times as coarse as. Elsewhere it would save nothing.
 const LEAST_COARSENING: f64 = 1.9;
 
-/// The fewest cells of a level. With fewer, a periodic average would wrap round onto itself.
-const FEWEST_CELLS: f64 = 4.0;
+/// The fewest cells of a level: between faces, and on a circle, where the two ends of a wide law meet and variance
+/// cannot be taken back across the seam.
+const FEWEST_CELLS: [f64; 2] = [4.0, 48.0];
 
 /// The nodes of one axis, followed by those of its coarser levels.
 #[derive(Debug)]
@@ -41,7 +42,7 @@ impl Levels {
     pub fn new(axis: &MeshAxis, [narrowest, widest]: [f64; 2], resolution: f64) -> (Self, Option<Filter>) {
         let mut levels = Self { axis: axis.clone(), coarse: Vec::new(), resolution, stride: 1 };
         let mut rows = SparseVectors::default();
-        let coarsest = (2.0 * widest / resolution).min(axis.length() / FEWEST_CELLS);
+        let coarsest = (2.0 * widest / resolution).min(axis.length() / FEWEST_CELLS[usize::from(axis.is_periodic)]);
         let spacings = std::iter::successors(Some(2.0 * axis.least_gap()), |spacing| Some(2.0 * spacing));
         let spacings = spacings.take_while(|&spacing| !axis.is_discrete && spacing <= coarsest);
         for spacing in
@@ -87,7 +88,7 @@ impl Level {
         let mut range = [mesh.points()[first], mesh.points()[last + 1]];
         let cells = ((range[1] - range[0]) / spacing).ceil();
         let is_whole = first == 0 && last + 1 == mesh.cells();
-        if cells < FEWEST_CELLS || cells >= (last + 1 - first) as f64 || (mesh.is_periodic && !is_whole) {
+        if cells < FEWEST_CELLS[0] || cells >= (last + 1 - first) as f64 || (mesh.is_periodic && !is_whole) {
             return None;
         }
         let spacing = (range[1] - range[0]) / cells;
@@ -116,17 +117,30 @@ fn hat_average(
     spreader: &mut Spreader,
     rows: &mut SparseVectors,
 ) -> f64 {
-    let finest =
-        [-radius, 0.0, radius].map(|shift| mesh.gap_at(centre + shift)).into_iter().fold(radius, f64::min);
-    let parts = (2.0 * radius / finest).round().min(2.0 * mesh.cells() as f64);
-    let shares = (1 - parts as isize..parts as isize).map(|step| step as f64 / parts);
-    let points: Vec<f64> = shares.clone().map(|share| confine(mesh.walls, centre + share * radius)).collect();
-    let weights: Vec<f64> = shares.clone().map(|share| (1.0 - share.abs()) / parts).collect();
-    spreader.spread(&[Target::plain(mesh)], &points, &weights, Correction::None, rows);
-    rows.finish();
-    let variance = |((share, &y), weight): ((f64, &f64), &f64)| {
-        let (cell, split) = mesh.locate(y, 0);
-        weight * ((share * radius).powi(2) + split * (1.0 - split) * mesh.gap(cell as isize).powi(2))
+// Two Gauss points between each node and the next are exact, however uneven the cells are.
+let (mut offsets, mut weights, mut from) = (Vec::new(), Vec::new(), -radius);
+while from < radius {
+    let y = confine(mesh.walls, centre + from);
+    let (cell, share) = mesh.locate(y, 0);
+    let step = match y == centre + from && mesh.contains(y) && (mesh.is_periodic || cell < mesh.cells()) {
+        true => (1.0 - share) * mesh.gap(cell as isize),
+        false if mesh.contains(y) => mesh.gap(cell as isize),
+        false if y < mesh.low() => mesh.low() - y,
+        false => radius,
     };
-    if mesh.contains(centre) { shares.zip(&points).zip(&weights).map(variance).sum() } else { 0.0 }
+    let to = (from + step.max(f64::EPSILON.sqrt() * radius)).min(if from < 0.0 { 0.0 } else { radius });
+    for offset in [-1.0, 1.0].map(|sign| from.midpoint(to) + sign * (to - from) / 12.0_f64.sqrt()) {
+        offsets.push(offset);
+        weights.push(0.5 * (to - from) / radius * (1.0 - offset.abs() / radius));
+    }
+    from = to;
+}
+let points: Vec<f64> = offsets.iter().map(|offset| confine(mesh.walls, centre + offset)).collect();
+spreader.spread(&[Target::plain(mesh)], &points, &weights, Correction::None, rows);
+rows.finish();
+let variance = |((offset, &y), weight): ((&f64, &f64), &f64)| {
+    let (cell, split) = mesh.locate(y, 0);
+    weight * (offset * offset + split * (1.0 - split) * mesh.gap(cell as isize).powi(2))
+};
+    if mesh.contains(centre) { offsets.iter().zip(&points).zip(&weights).map(variance).sum() } else { 0.0 }
 }
