@@ -24,6 +24,9 @@ use crate::quantize::Axis;
 /// multiply. Wider laws go to a coarser level, at an error of about 10⁻⁵ and 10⁻⁴ of what their noise costs.
 const ROW_RESOLUTION: [f64; 2] = [6.4, 3.2];
 
+/// That grows with this power of the fineness. The error of a level falls with about the third power of its cells.
+const RESOLUTION_ORDER: f64 = 0.4;
+
 /// The levels go this many times finer than the narrowest law that was sampled calls for.
 const NARROWER: f64 = 4.0;
 
@@ -90,8 +93,15 @@ impl Bellman {
         outline.check_laws()?;
         let status = NodeStatus::new(model, &mut mesh)?;
         let quadrature = Quadrature::for_mesh(mesh.dimension(), fineness, settings.sampling);
+        let rough = (fineness > 1).then(|| Quadrature::for_mesh(mesh.dimension(), 1, settings.sampling));
         let survey = Survey::new(
-            Scope { model, quadrature: &quadrature, mesh: Some(&mesh), region: None, measures: true },
+            Scope {
+                model,
+                quadrature: rough.as_ref().unwrap_or(&quadrature),
+                mesh: Some(&mesh),
+                region: None,
+                measures: true,
+            },
             &mesh,
             &status,
         );
@@ -106,7 +116,7 @@ impl Bellman {
         let expects_rows =
             table.is_none() || common.is_some_and(|common| !common.1) || region.is_some() || absorbs;
         let resolution = ROW_RESOLUTION[usize::from(mesh.dimension() > 1)]
-            * (fineness as f64).powf(0.5 / mesh.dimension() as f64);
+            * (fineness as f64).powf(RESOLUTION_ORDER / mesh.dimension() as f64);
         let of_axis = |(axis, &[narrowest, widest]): (&MeshAxis, &[f64; 2])| {
             let (levels, filter) = Levels::new(
                 axis,

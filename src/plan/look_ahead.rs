@@ -2,26 +2,17 @@
 
 use std::cell::Cell;
 
+use super::beaten::Need;
 use super::bellman::Workspace;
 use super::continuation::Pairs;
-use super::model::{Action, ActionBatch, Model, Pair};
+use super::model::{Action, Model, Pair};
 use super::solve::{Layer, Solved, Values};
 use crate::error::{Error, Result};
 use crate::model::Control;
-use crate::threads::kept;
 use crate::vector::least;
 
 /// The random stream of a look-ahead, which no state of a finite model shares.
 pub(super) const LOOK_AHEAD_STREAM: u64 = u64::MAX;
-
-/// With no more actions than this, a look-ahead values them all.
-const FEW_ACTIONS: usize = 5;
-
-/// A row with more than this on one node is too narrow to say anything about the states around its own.
-const NARROW_ROW: f64 = 0.6;
-
-/// The most entries that are kept to spare a look-ahead some of its actions.
-const MOST_CONTINUATIONS: usize = 1 << 24;
 
 /// Under a discount this near to one, putting a decision off for ever can tie with making it.
 const NEARLY_UNDISCOUNTED: f64 = 1.0 - 1e-6;
@@ -160,7 +151,7 @@ impl Solved {
     ) -> Result<()> {
         look.start(model, point)?;
         if let Wanted::Best(stage) = wanted {
-            self.drop_beaten_actions(model, point, stage, &mut look.work.batch)?;
+            self.drop_beaten_actions(model, point, Need::Answer(stage), &mut look.work.batch)?;
         }
         self.bellman.write_pairs(model, point, &mut look.work, &mut look.pairs)
     }
@@ -210,73 +201,5 @@ impl Solved {
             look.choose(&self.values, stage)
                 .ok_or_else(|| Error::NoFeasibleAction { state: model.describe(point) })
         })
-    }
-
-    /// Rows are slow to make, so this forbids each action that one rival beats at every corner of the cell of `point`,
-    /// when both pay their exact stage cost at `point`. A law wider than the cell changes too little across a cell for
-    /// such an action to win inside it.
-    pub fn drop_beaten_actions(
-        &self,
-        model: &dyn Model,
-        point: &[f64],
-        stage: usize,
-        batch: &mut ActionBatch,
-    ) -> Result<()> {
-        let (outline, actions) = (model.outline(), batch.costs.len());
-        let is_cheap = self.bellman.continuation.table.is_some() && !outline.has_transition_cost;
-        let entries = (self.mesh().count() * actions).saturating_mul(self.pair_continuations.len());
-        if is_cheap
-            || actions <= FEW_ACTIONS
-            || entries > MOST_CONTINUATIONS
-            || !outline.is_diffuse()
-            || self.bellman.has_region()
-            || self.values.has_risk()
-            || !self.mesh().contains(point)
-        {
-            return Ok(());
-        }
-        let continuations = kept(&self.pair_continuations[stage], || self.pair_continuations(model, stage))
-            .as_ref()
-            .map_err(Error::clone)?;
-        let corners = self.mesh().corners(point);
-        let value =
-            |corner: usize, action: usize| batch.costs[action] + continuations[corner * actions + action];
-        let total = |action: usize| corners.iter().map(|&corner| value(corner, action)).sum::<f64>();
-        let Some((rival, _)) = least((0..actions).map(total)) else { return Ok(()) };
-        let is_beaten = |&action: &usize| {
-            corners.iter().all(|&corner| {
-                value(corner, action).is_finite() && value(corner, action) > value(corner, rival)
-            })
-        };
-        // The rival's neighbours in the list stay, since on a grid of actions they are its closest contenders.
-        let beaten: Vec<usize> =
-            (0..actions).filter(|action| action.abs_diff(rival) > 1).filter(is_beaten).collect();
-        beaten.into_iter().for_each(|action| batch.forbid(action));
-        Ok(())
-    }
-
-    /// By node and action, the value less the stage cost; +∞ at the nodes whose laws are narrow.
-    fn pair_continuations(&self, model: &dyn Model, stage: usize) -> Result<Vec<f64>> {
-        let (finite, mesh, actions) = (&self.values.finite, self.mesh(), model.outline().actions);
-        let mut values =
-            finite.action_values(self.values.after(stage, Layer::Score), model.outline().discount())?;
-        // Colouring the nodes like a chessboard shows how much of a row can lie on any one of them.
-        let colours: Vec<f64> =
-            (0..mesh.count()).map(|node| (mesh.shape.indices(node).sum::<usize>() % 2) as f64).collect();
-        let ([shares], mut batch) = (self.values.expect(stage, [&colours]), ActionBatch::default());
-        for (node, (values, share)) in values.chunks_exact_mut(actions).zip(shares).enumerate() {
-            if share.max(1.0 - share) > NARROW_ROW
-                || model.read_actions(&self.bellman.point(node), &mut batch).is_err()
-            {
-                values.fill(f64::INFINITY);
-            } else {
-                values
-                    .iter_mut()
-                    .zip(&batch.costs)
-                    .filter(|pair| pair.0.is_finite())
-                    .for_each(|(value, cost)| *value -= cost);
-            }
-        }
-        Ok(values)
     }
 }

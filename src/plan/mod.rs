@@ -5,6 +5,7 @@ mod adapt;
 mod aggregate;
 mod answers;
 mod assembly;
+mod beaten;
 mod bellman;
 mod bins;
 mod continuation;

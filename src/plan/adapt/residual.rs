@@ -5,10 +5,13 @@
 //! Those terms change sign as the kinks of V move against the mesh. The finer model has such terms of its own, and their
 //! cancelling is luck, so part of their magnitude is counted beside the change itself.
 
+use std::f64::consts::SQRT_2;
+
 use super::occupation::Occupation;
 use crate::error::Result;
 use crate::mesh::{Mesh, resample};
 use crate::model::NoiseForm;
+use crate::plan::beaten::Need;
 use crate::plan::model::{ActionBatch, LawKind, Model};
 use crate::plan::settings::Settings;
 use crate::plan::solve::{Earlier, Layer, Solved};
@@ -18,8 +21,8 @@ use crate::vector::add_scaled;
 /// between nodes of the mesh also lies between those of the finer one.
 const PARTS: [usize; 2] = [5, 3];
 
-/// How many times the points of quadrature the finer model has.
-const FINER_QUADRATURE: usize = 4;
+/// How many times the points of quadrature, or the draws, the finer model has.
+const FINER_QUADRATURE: [usize; 2] = [4, 2];
 
 /// Cells that hold less than this share of the visits, weighted by the size of their values, are not cut.
 const UNVISITED: f64 = 1e-8;
@@ -29,11 +32,14 @@ const UNVISITED: f64 = 1e-8;
 const CHANGE_MARGIN: f64 = 1.7;
 
 /// The same for the sum of the terms' magnitudes, and for the root of the sum of their squares.
-const MAGNITUDE_MARGIN: f64 = 0.2;
-const LUCK_MARGIN: f64 = 1.0;
+const MAGNITUDE_MARGIN: f64 = 0.1;
+const LUCK_MARGIN: f64 = 0.5;
 
 /// The standard errors of sampled rows that are counted.
 const SAMPLING_MARGIN: f64 = 3.0;
+
+/// The standard errors that sampling adds to the error of the cells, on average.
+const NOISE_SHARE: f64 = 2.0;
 
 /// A Gaussian table is far more accurate than this, so it is only checked against a finer one for a tighter tolerance.
 const TABLE_ACCURACY: f64 = 5e-6;
@@ -66,7 +72,25 @@ pub(super) fn residual_error(
     let (solved, mesh, outline) = (earlier.0, earlier.0.mesh(), model.outline());
     let (mut blame, weights) = (Blame::none(mesh), importance(solved, occupation));
     let continuous: Vec<usize> = (0..mesh.dimension()).filter(|&axis| !mesh.axes[axis].is_discrete).collect();
-    let is_sampled = solved.bellman.is_sampled(model);
+    let is_gaussian =
+        matches!(outline.law, LawKind::Additive { noise: None | Some(NoiseForm::Gaussian(_)), .. });
+    let is_exact = is_gaussian
+        && settings.tolerance.is_none_or(|tolerance| tolerance > TABLE_ACCURACY)
+        && solved.bellman.continuation.table.is_some()
+        && !outline.has_transition_cost
+        && !solved.bellman.has_region();
+    let (is_sampled, mut std_error) = (solved.bellman.is_sampled(model), 0.0);
+    if outline.is_diffuse() && !is_exact {
+        let settings = Settings {
+            fineness: FINER_QUADRATURE[usize::from(is_sampled)] * settings.fineness,
+            ..settings.clone()
+        };
+        let seen = compare(model, earlier, mesh.clone(), (start, occupation), &settings)?;
+        // Twice the draws include the first ones, so their terms are noise of half the variance.
+        std_error = if is_sampled { SQRT_2 * seen.noise } else { 0.0 };
+        blame.quadrature =
+            if is_sampled { (2.0 * seen.change).max(SAMPLING_MARGIN * std_error) } else { seen.error() };
+    }
     for &axis in &continuous {
         let (along, marginal) = (&mesh.axes[axis], mesh.marginal(&weights, axis));
         let is_visited =
@@ -75,39 +99,16 @@ pub(super) fn residual_error(
         let cut = along.subdivided(|cell| {
             if is_visited(cell) || along.nearest(start[axis]).abs_diff(cell) <= 1 { parts } else { 1 }
         });
-        let Comparison { change, luck, terms } =
-            compare(model, earlier, mesh.with_axis(axis, cut)?, (start, occupation), settings)?;
-        // The terms of sampled rows are mostly noise, which does cancel, and their luck is its standard error.
-        let error = if is_sampled {
-            (CHANGE_MARGIN * change - SAMPLING_MARGIN * luck).max(0.0)
-        } else {
-            error_of(change, luck, &terms)
-        };
-        blame.quadrature = blame.quadrature.max(if is_sampled { SAMPLING_MARGIN * luck } else { 0.0 });
-        let mut shares = mesh.marginal(&terms, axis);
+        let seen = compare(model, earlier, mesh.with_axis(axis, cut)?, (start, occupation), settings)?;
+        // What sampling explains is counted already.
+        let (error, mut shares) =
+            ((seen.error() - NOISE_SHARE * std_error).max(0.0), mesh.marginal(&seen.terms, axis));
         if !shares.iter().any(|share| share.is_normal()) {
             shares[along.nearest(start[axis])] = 1.0;
         }
         let of_cell = |cell: usize| shares[cell] + shares[along.fold(cell as isize + 1)];
         let sum: f64 = (0..along.cells()).map(of_cell).sum();
         blame.cells[axis] = (0..along.cells()).map(|cell| error * (of_cell(cell) / sum)).collect();
-    }
-    let is_gaussian =
-        matches!(outline.law, LawKind::Additive { noise: None | Some(NoiseForm::Gaussian(_)), .. });
-    let is_exact = is_gaussian
-        && settings.tolerance.is_none_or(|tolerance| tolerance > TABLE_ACCURACY)
-        && solved.bellman.continuation.table.is_some()
-        && !outline.has_transition_cost
-        && !solved.bellman.has_region();
-    if outline.is_diffuse() && !is_exact && !(is_sampled && !continuous.is_empty()) {
-        let settings = Settings { fineness: FINER_QUADRATURE * settings.fineness, ..settings.clone() };
-        let Comparison { change, luck, terms } =
-            compare(model, earlier, mesh.clone(), (start, occupation), &settings)?;
-        blame.quadrature = if is_sampled {
-            (CHANGE_MARGIN * change).max(SAMPLING_MARGIN * luck)
-        } else {
-            error_of(change, luck, &terms)
-        };
     }
     Ok(blame)
 }
@@ -116,13 +117,24 @@ pub(super) fn residual_error(
 struct Comparison {
     /// The size of the change in the value.
     change: f64,
-    /// The size of the terms around each of the old nodes, and the root of the sum of their squares.
+    /// The size of the terms around each of the old nodes.
     terms: Vec<f64>,
+    /// The root of the sum of their squares; and the same before neighbours have cancelled.
     luck: f64,
+    noise: f64,
 }
 
-fn error_of(change: f64, luck: f64, terms: &[f64]) -> f64 {
-    CHANGE_MARGIN * change + MAGNITUDE_MARGIN * terms.iter().sum::<f64>() + LUCK_MARGIN * luck
+impl Comparison {
+    fn error(&self) -> f64 {
+        CHANGE_MARGIN * self.change
+            + MAGNITUDE_MARGIN * self.terms.iter().sum::<f64>()
+            + LUCK_MARGIN * self.luck
+    }
+}
+
+fn norm(terms: &[f64]) -> f64 {
+    let largest = terms.iter().fold(f64::MIN_POSITIVE, |largest, term| largest.max(term.abs()));
+    largest * terms.iter().map(|term| (term / largest).powi(2)).sum::<f64>().sqrt()
 }
 
 fn compare(
@@ -133,10 +145,15 @@ fn compare(
     settings: &Settings,
 ) -> Result<Comparison> {
     let (coarse, objective) = (solved.mesh(), model.outline().objective);
-    let filter = |point: &[f64], batch: &mut ActionBatch| solved.drop_beaten_actions(model, point, 0, batch);
-    let filter = objective.stages().is_none().then_some(&filter as _);
-    let finer =
-        Solved::new(model, fine, Earlier { home: Some(home), solved: Some(solved), filter }, settings)?;
+    let filter = |point: &[f64], batch: &mut ActionBatch| {
+        solved.drop_beaten_actions(model, point, Need::Estimate, batch)
+    };
+    let finer = Solved::new(
+        model,
+        fine,
+        Earlier { home: Some(home), solved: Some(solved), filter: Some(&filter) },
+        settings,
+    )?;
     let (fine, seen) = (finer.mesh(), Occupation::new(model, &finer, start, settings)?);
     let interpolant = |stage: usize| resample(solved.values.after(stage, Layer::Cost), coarse, fine);
 
@@ -155,10 +172,20 @@ fn compare(
         values = later;
     }
     let mut gathered = gather(&terms, fine, coarse);
+    let noise = norm(&gathered);
+    // The terms on the two sides of a jump cancel by design, and not by luck.
+    for axis in
+        (0..coarse.dimension()).filter(|&axis| !coarse.axes[axis].is_discrete).flat_map(|axis| [axis; 2])
+    {
+        let beside =
+            |node: usize| [-1, 1].map(|step| gathered[coarse.neighbour(node, axis, step).unwrap_or(node)]);
+        gathered = (0..coarse.count())
+            .map(|node| 0.5 * gathered[node] + 0.25 * beside(node).iter().sum::<f64>())
+            .collect();
+    }
     gathered.iter_mut().for_each(|term| *term = term.abs());
-    let largest = gathered.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
-    let luck = largest * gathered.iter().map(|term| (term / largest).powi(2)).sum::<f64>().sqrt();
-    Ok(Comparison { change: (seen.value - occupation.value).abs(), terms: gathered, luck })
+    let luck = norm(&gathered);
+    Ok(Comparison { change: (seen.value - occupation.value).abs(), terms: gathered, luck, noise })
 }
 
 /// Shares the term at each fine node between the corners of its coarse cell. The meshes differ on at most one axis.

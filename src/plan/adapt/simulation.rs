@@ -182,9 +182,10 @@ impl Simulation<'_> {
         for step in 0..counted.end {
             let stage = if objective.stages().is_some() { step } else { 0 };
             let is_first = step == 0 && burn_in.is_none();
-let is_taken = step >= counted.start && (self.thinning == 1.0 || rng.uniform() < self.thinning);
-let of_nodes = (is_check && !is_first).then(|| self.action_of_nodes(&point, stage, is_taken)).flatten();
-let action = match of_nodes.map_or_else(|| (self.choose)(&point, stage), Ok) {
+            let is_taken = step >= counted.start && (self.thinning == 1.0 || rng.uniform() < self.thinning);
+            let of_nodes =
+                (is_check && !is_first).then(|| self.action_of_nodes(&point, stage, is_taken)).flatten();
+            let action = match of_nodes.map_or_else(|| (self.choose)(&point, stage), Ok) {
                 Err(Error::NoFeasibleAction { .. }) if is_check => return Ok(path),
                 action => action?,
             };
@@ -237,12 +238,12 @@ let action = match of_nodes.map_or_else(|| (self.choose)(&point, stage), Ok) {
 
     /// The nearest node's action, where it can stand in for a look-ahead that would be slow. For a step whose term
     /// `is_taken`, all corners of the cell must agree on it.
-    fn action_of_nodes(&self, point: &[f64], stage: usize, is_taken: bool) -> Option<usize> {
-        let (mesh, values) = (self.solved.mesh(), &self.solved.values);
-        let policy = values.policy(stage);
-        let action = policy[mesh.nearest(point)];
-        let is_safe = self.model.outline().is_diffuse() && !values.has_risk();
-        (is_safe && !(is_taken && mesh.any_corner(point, &mut |corner| policy[corner] != action)) && self.model.stage_cost(point, action).is_some()).then_some(action)
+    fn action_of_nodes(&self, point: &[f64], stage: usize, is_taken: bool) -> Option<Action> {
+        let (mesh, of_node) = (self.solved.mesh(), |node: usize| self.solved.action(stage, node));
+        let action = of_node(mesh.nearest(point));
+        let is_safe = self.model.outline().is_diffuse() && !self.solved.values.has_risk();
+        let is_disputed = is_taken && mesh.any_corner(point, &mut |corner| of_node(corner) != action);
+        (is_safe && !is_disputed && self.model.stage_cost(action.at(point)).is_some()).then_some(action)
     }
 
     /// Where true paths are too long, each term is taken one true step from a node that is drawn by its visits.

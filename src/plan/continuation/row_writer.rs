@@ -9,7 +9,7 @@ use crate::objective::Objective;
 use crate::plan::model::{
     ActionBatch, AdditiveLaw, Axes, AxisNoise, GAUSSIAN_REACH, Integrator, LawKind, Pair, Scope, Successors,
 };
-use crate::plan::weights::{Correction, CorrelatedRule, Levels, MomentMatcher};
+use crate::plan::weights::{Correction, CorrelatedRule, Levels, MomentMatcher, Order};
 
 /// The nodes from which a process with an average cost starts again, once it is more likely than this to be dead.
 /// Without that, the states that are doomed would have an average cost of their own.
@@ -243,7 +243,7 @@ impl RowWriter {
         let all: Vec<&Levels> = levels.iter().collect();
         self.factors.axes[0].matcher.scattered(
             &all,
-            (&self.points, &self.weights),
+            (&self.points, &self.weights, Order::None),
             Correction::Remove(0.0),
             &[],
             out,
@@ -287,7 +287,8 @@ impl Factors {
     ) -> u32 {
         let (part, correction) =
             (&next.parts()[index], if next.are_atoms { Correction::None } else { Correction::Remove(0.0) });
-        let (first, law) = (part.axes.first(), (&part.points[..], &part.weights[..]));
+        let order = if part.is_ordered { Order::OfTheShock } else { Order::None };
+        let (first, law) = (part.axes.first(), (&part.points[..], &part.weights[..], order));
         let AxisWriter { matcher, cache, .. } = &mut self.axes[first];
         let mut make = |levels: &[&Levels], deviations: &[f64]| {
             matcher.scattered(levels, law, correction, deviations, out);

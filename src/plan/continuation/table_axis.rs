@@ -19,6 +19,13 @@ const FILTER_RESOLUTION: f64 = 16.0;
 /// The stencil's variance can only be taken out of a law whose deviation spans this many steps.
 const STEPS_PER_DEVIATION: f64 = 2.0;
 
+/// Other laws get this many steps where they can, on a mesh of one axis and of several. The stencil's variance is then
+/// small enough to be taken back on the finest level.
+const OTHER_STEPS_PER_DEVIATION: [f64; 2] = [8.0, 3.0];
+
+/// A law has an edge if its two outermost units of the normal score lie within this share of its deviation.
+const EDGE_WIDTH: f64 = 0.01;
+
 /// The most positions in one cell that such a law may call for, by the number of axes.
 const MOST_PARTS: [f64; 5] = [1.0, 8.0, 4.0, 2.0, 1.0];
 
@@ -92,18 +99,24 @@ impl TableAxis {
     ) -> Option<Self> {
         let (deviation, median, reach) = (noise.deviation(), noise.median(), noise.range(GAUSSIAN_REACH));
         let (mut nodes, mut density) = (axis.clone(), POSITIONS_PER_DEVIATION[usize::from(dimension > 1)]);
+        let mut sharpness = (fineness as f64).sqrt();
         if let AxisNoise::Other(law) = noise {
             let most = MOST_PARTS[dimension.min(MOST_PARTS.len() - 1)];
-            let parts = |gap: f64| (STEPS_PER_DEVIATION * gap / deviation).ceil();
-            if !law.is_continuous() || parts(axis.least_gap()) > most {
+            if !law.is_continuous() || STEPS_PER_DEVIATION * axis.least_gap() > most * deviation {
                 return None;
             }
-            (nodes, density) = (
-                axis.subdivided(|cell| parts(axis.gap(cell as isize)).min(most) as usize),
-                density.max(POSITIONS_PER_DEVIATION[2]),
-            );
+            // Where the edge of a law meets a jump in the values, the continuation is rough though the mesh is not fine.
+            let tails = noise.range(GAUSSIAN_REACH - 2.0);
+            let has_edge =
+                SIDES.iter().any(|side| (side.of(reach) - side.of(tails)).abs() < EDGE_WIDTH * deviation);
+            sharpness = if has_edge && dimension == 1 { fineness as f64 } else { sharpness };
+            let steps = OTHER_STEPS_PER_DEVIATION[usize::from(dimension > 1)] * sharpness;
+            let parts = |cell: usize| {
+                (steps * axis.gap(cell as isize) / deviation).ceil().min(most * sharpness) as usize
+            };
+            (nodes, density) = (axis.subdivided(parts), density.max(POSITIONS_PER_DEVIATION[2]));
         }
-        let finest = deviation / (density * (fineness as f64).sqrt());
+        let finest = deviation / (density * sharpness);
         let mut points = nodes.points().to_vec();
         points.dedup_by(|next, kept| {
             *next < axis.high() && (*next - *kept < finest || axis.high() - *next < finest)

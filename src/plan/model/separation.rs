@@ -17,6 +17,8 @@ pub(crate) struct Part {
     /// On each of them, the deviation of a normal law whose density changes about as quickly as this one's. It is empty if
     /// the law has no density, and need not be filled where the mesh has no coarse levels.
     pub deviations: Vec<f64>,
+    /// Where there are deviations: whether neighbouring points come from neighbouring values of a continuous shock.
+    pub is_ordered: bool,
 }
 
 impl Part {
@@ -72,6 +74,10 @@ impl Part {
             let narrowest = squares.iter().position(|&square| square > 0.0).unwrap_or(0);
             self.deviations.push(squares[(narrowest + 1).min(TYPICAL_POINTS - 1)].sqrt());
         }
+        // The last shock of the part varies fastest, unless a count comes after it.
+        let is_later_count = |shock: usize| !tensor.laws[shock].is_continuous() && shape.counts()[shock] > 1;
+        self.is_ordered =
+            moving.iter().last().is_some_and(|last| !(last..tensor.laws.len()).any(is_later_count));
         if moving.count() < self.axes.count() {
             self.deviations.clear();
         }
@@ -80,6 +86,7 @@ impl Part {
     /// The same for equally likely draws, from the gaps between some of them.
     pub(super) fn measure_draws(&mut self) {
         let width = self.axes.count();
+        self.is_ordered = false;
         for axis in (0..width).filter(|_| self.weights.len() >= GAUGED_DRAWS) {
             let mut draws: [f64; GAUGED_DRAWS] = std::array::from_fn(|draw| self.points[draw * width + axis]);
             draws.sort_unstable_by(f64::total_cmp);

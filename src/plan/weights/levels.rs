@@ -42,7 +42,8 @@ impl Levels {
     pub fn new(axis: &MeshAxis, [narrowest, widest]: [f64; 2], resolution: f64) -> (Self, Option<Filter>) {
         let mut levels = Self { axis: axis.clone(), coarse: Vec::new(), resolution, stride: 1 };
         let mut rows = SparseVectors::default();
-        let coarsest = (2.0 * widest / resolution).min(axis.length() / FEWEST_CELLS[usize::from(axis.is_periodic)]);
+        let coarsest =
+            (2.0 * widest / resolution).min(axis.length() / FEWEST_CELLS[usize::from(axis.is_periodic)]);
         let spacings = std::iter::successors(Some(2.0 * axis.least_gap()), |spacing| Some(2.0 * spacing));
         let spacings = spacings.take_while(|&spacing| !axis.is_discrete && spacing <= coarsest);
         for spacing in
@@ -117,30 +118,30 @@ fn hat_average(
     spreader: &mut Spreader,
     rows: &mut SparseVectors,
 ) -> f64 {
-// Two Gauss points between each node and the next are exact, however uneven the cells are.
-let (mut offsets, mut weights, mut from) = (Vec::new(), Vec::new(), -radius);
-while from < radius {
-    let y = confine(mesh.walls, centre + from);
-    let (cell, share) = mesh.locate(y, 0);
-    let step = match y == centre + from && mesh.contains(y) && (mesh.is_periodic || cell < mesh.cells()) {
-        true => (1.0 - share) * mesh.gap(cell as isize),
-        false if mesh.contains(y) => mesh.gap(cell as isize),
-        false if y < mesh.low() => mesh.low() - y,
-        false => radius,
-    };
-    let to = (from + step.max(f64::EPSILON.sqrt() * radius)).min(if from < 0.0 { 0.0 } else { radius });
-    for offset in [-1.0, 1.0].map(|sign| from.midpoint(to) + sign * (to - from) / 12.0_f64.sqrt()) {
-        offsets.push(offset);
-        weights.push(0.5 * (to - from) / radius * (1.0 - offset.abs() / radius));
+    // Two Gauss points between each node and the next are exact, however uneven the cells are.
+    let (mut offsets, mut weights, mut from) = (Vec::new(), Vec::new(), -radius);
+    while from < radius {
+        let y = confine(mesh.walls, centre + from);
+        let (cell, share) = mesh.locate(y, 0);
+        let step = match y == centre + from && mesh.contains(y) && (mesh.is_periodic || cell < mesh.cells()) {
+            true => (1.0 - share) * mesh.gap(cell as isize),
+            false if mesh.contains(y) => mesh.gap(cell as isize),
+            false if y < mesh.low() => mesh.low() - y,
+            false => radius,
+        };
+        let to = (from + step.max(f64::EPSILON.sqrt() * radius)).min(if from < 0.0 { 0.0 } else { radius });
+        for offset in [-1.0, 1.0].map(|sign| from.midpoint(to) + sign * (to - from) / 12.0_f64.sqrt()) {
+            offsets.push(offset);
+            weights.push(0.5 * (to - from) / radius * (1.0 - offset.abs() / radius));
+        }
+        from = to;
     }
-    from = to;
-}
-let points: Vec<f64> = offsets.iter().map(|offset| confine(mesh.walls, centre + offset)).collect();
-spreader.spread(&[Target::plain(mesh)], &points, &weights, Correction::None, rows);
-rows.finish();
-let variance = |((offset, &y), weight): ((&f64, &f64), &f64)| {
-    let (cell, split) = mesh.locate(y, 0);
-    weight * (offset * offset + split * (1.0 - split) * mesh.gap(cell as isize).powi(2))
-};
+    let points: Vec<f64> = offsets.iter().map(|offset| confine(mesh.walls, centre + offset)).collect();
+    spreader.spread(&[Target::plain(mesh)], &points, &weights, Correction::None, rows);
+    rows.finish();
+    let variance = |((offset, &y), weight): ((&f64, &f64), &f64)| {
+        let (cell, split) = mesh.locate(y, 0);
+        weight * (offset * offset + split * (1.0 - split) * mesh.gap(cell as isize).powi(2))
+    };
     if mesh.contains(centre) { offsets.iter().zip(&points).zip(&weights).map(variance).sum() } else { 0.0 }
 }

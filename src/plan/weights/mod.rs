@@ -13,5 +13,5 @@ pub(super) use lattice::{
     Jump, LEAST_EIGENVALUE, STENCIL_VARIANCE, cascade, decompose, raise_eigenvalues, three_point,
 };
 pub(super) use levels::Levels;
-pub(super) use moment_matching::{MomentMatcher, three_nodes};
+pub(super) use moment_matching::{MomentMatcher, Order, three_nodes};
 pub(super) use spread::Correction;

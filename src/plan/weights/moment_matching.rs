@@ -10,7 +10,7 @@ use crate::model::walls::{Wall, confine};
 use crate::normal;
 use crate::plan::model::{AxisNoise, GAUSSIAN_REACH, absorb};
 use crate::scalar_law::Rule;
-use crate::vector::{extremes, vectorised};
+use crate::vector::{extremes, lesser, vectorised};
 
 /// The points of a rule for each cell that the law's deviation spans. They then lie about half a cell apart.
 const POINTS_PER_CELL: f64 = 32.0;
@@ -32,8 +32,19 @@ const FARTHEST_POSITION: f64 = 1e15;
 /// A level blurs a point over this many of its cells on each side.
 const BLUR_RADIUS: f64 = 2.0;
 
+/// A gap between points that is this many times the one beside it may hold a jump.
+const UNEVEN_GAPS: f64 = 2.0;
+
 /// An atom or an edge of a law that holds less than this may be blurred.
 const FAINT_EDGE: f64 = 1e-5;
+
+/// What the order of a law's points means.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Order {
+    None,
+    /// Neighbours come from neighbouring values of a continuous shock, so the law fills the gaps between them.
+    OfTheShock,
+}
 
 /// Working space for turning laws into weights.
 #[derive(Default)]
@@ -41,11 +52,64 @@ pub(crate) struct MomentMatcher {
     spreader: Spreader,
     points: Vec<f64>,
     weights: Vec<f64>,
-    /// The points that keep to the mesh itself, and those that go to a coarse level, with their weights.
-    tiers: [(Vec<f64>, Vec<f64>); 2],
+    /// The points that keep to the mesh itself, and those that go to a coarse level.
+    tiers: [Tier; 2],
     edges: Vec<f64>,
     /// The lattice noise last used, and its variance.
     taps: (Vec<f64>, f64),
+}
+
+/// The part of a law that goes to one set of nodes.
+#[derive(Default)]
+struct Tier {
+    points: Vec<f64>,
+    weights: Vec<f64>,
+    /// The variance that cutting intervals into points has added, times its weight.
+    added: f64,
+    last_cell: usize,
+}
+
+impl Tier {
+    fn clear(&mut self) {
+        self.points.clear();
+        self.weights.clear();
+        (self.added, self.last_cell) = (0.0, 0);
+    }
+
+    /// Adds a weight that lies evenly over an interval around `y`, as one point for each cell of `axis` that it meets.
+    /// A point alone would sample the values, which is a first-order error where they jump.
+    #[inline]
+    fn add_interval(&mut self, axis: &MeshAxis, y: f64, width: f64, weight: f64) {
+        let (mut from, end, nodes) = (y - 0.5 * width, y + 0.5 * width, axis.points());
+        if !(from < end && from < axis.high() && end > axis.low()) {
+            self.points.push(y);
+            return self.weights.push(weight);
+        }
+        if !(nodes[self.last_cell] <= from && nodes.get(self.last_cell + 1).is_some_and(|&next| from < next))
+        {
+            self.last_cell =
+                if from < axis.low() { 0 } else { axis.cell_near(from, self.last_cell).min(axis.cells()) };
+        }
+        if from >= nodes[self.last_cell] && nodes.get(self.last_cell + 1).is_some_and(|&next| end <= next) {
+            self.points.push(y);
+            return self.weights.push(weight);
+        }
+        let (density, gap) = (weight / (end - from), axis.gap(self.last_cell as isize));
+        for &node in nodes[self.last_cell..].iter().chain([&end]) {
+            let to = lesser(node, end);
+            if to > from {
+                let (middle, part) = (0.5 * (from + to), density * (to - from));
+                self.points.push(middle);
+                self.weights.push(part);
+                // To take back more than a cell's worth would undo the spreading.
+                let offset = lesser((middle - y).abs(), gap);
+                (self.added, from) = (self.added + part * offset * offset, to);
+            }
+            if node >= end {
+                break;
+            }
+        }
+    }
 }
 
 impl MomentMatcher {
@@ -115,11 +179,11 @@ impl MomentMatcher {
                 *y = confine(axis.walls, *y);
             }
         }
+        let order = if let AxisNoise::Other(_) = noise { Order::OfTheShock } else { Order::None };
         self.on_line(
             levels,
             level.filter(|_| correction != Correction::None),
-            &points,
-            &weights,
+            (&points, &weights, order),
             correction,
             out,
         );
@@ -132,7 +196,7 @@ impl MomentMatcher {
     pub fn scattered(
         &mut self,
         levels: &[&Levels],
-        (points, weights): (&[f64], &[f64]),
+        (points, weights, order): (&[f64], &[f64], Order),
         correction: Correction,
         deviations: &[f64],
         out: &mut SparseVectors,
@@ -143,7 +207,7 @@ impl MomentMatcher {
         let share = if may_coarsen && levels.len() > 1 { independent_share(points, weights) } else { 1.0 };
         let level = |axis: usize| levels[axis].level_for(share * deviations.get(axis)?);
         if let [only] = levels {
-            return self.on_line(only, level(0), points, weights, correction, out);
+            return self.on_line(only, level(0), (points, weights, order), correction, out);
         }
         let chosen: Vec<Option<&Level>> = (0..levels.len()).map(level).collect();
         let targets = |tier: usize| -> Vec<Target> {
@@ -160,8 +224,8 @@ impl MomentMatcher {
             level.is_none_or(|level| level.range[0] <= *y && *y <= level.range[1])
         };
         self.sort_into_tiers(points, weights, |point| point.iter().zip(&chosen).all(is_covered));
-        for (tier, (points, weights)) in self.tiers.iter().enumerate().filter(|tier| !tier.1.1.is_empty()) {
-            self.spreader.spread(&targets(tier), points, weights, correction, out);
+        for (index, tier) in self.tiers.iter().enumerate().filter(|tier| !tier.1.weights.is_empty()) {
+            self.spreader.spread(&targets(index), &tier.points, &tier.weights, correction, out);
         }
     }
 
@@ -171,43 +235,56 @@ impl MomentMatcher {
         &mut self,
         levels: &Levels,
         level: Option<&Level>,
-        points: &[f64],
-        weights: &[f64],
+        (points, weights, order): (&[f64], &[f64], Order),
         correction: Correction,
         out: &mut SparseVectors,
     ) {
         let Some(coarse) = level else {
             return self.spreader.spread(&[levels.target(None)], points, weights, correction, out);
         };
-        let (radius, mut edges) = (BLUR_RADIUS * coarse.spacing, std::mem::take(&mut self.edges));
-        find_edges(points, weights, radius, &mut edges);
-        if edges.is_empty() && coarse.range == [f64::NEG_INFINITY, f64::INFINITY] {
-            self.spreader.spread(&[levels.target(level)], points, weights, correction, out);
-        } else {
-            let is_clear = |y: f64| edges.iter().all(|edge| (y - edge).abs() > radius);
-            self.sort_into_tiers(points, weights, |y| {
-                coarse.range[0] <= y[0] && y[0] <= coarse.range[1] && is_clear(y[0])
-            });
-            for ((points, weights), level) in
-                self.tiers.iter().zip([None, level]).filter(|tier| !tier.0.1.is_empty())
-            {
-                self.spreader.spread(&[levels.target(level)], points, weights, correction, out);
-            }
+        let (radius, targets) =
+            (BLUR_RADIUS * coarse.spacing, [None, level].map(|level| levels.target(level)));
+        find_edges(points, weights, radius, &mut self.edges);
+        self.tiers.iter_mut().for_each(Tier::clear);
+        for (index, (&y, &weight)) in points.iter().zip(weights).enumerate().filter(|point| *point.1.1 > 0.0)
+        {
+            let is_coarse = coarse.range[0] <= y
+                && y <= coarse.range[1]
+                && self.edges.iter().all(|edge| (y - edge).abs() > radius);
+            let width =
+                match points.get(index.wrapping_sub(1)..index + 2).filter(|_| order == Order::OfTheShock) {
+                    Some(&[before, _, after]) => {
+                        let (left, right) = ((y - before).abs(), (after - y).abs());
+                        lesser(0.5 * (left + right), lesser(left, right) * (0.5 + 0.5 * UNEVEN_GAPS))
+                    }
+                    _ => 0.0,
+                };
+            self.tiers[usize::from(is_coarse)].add_interval(
+                targets[usize::from(is_coarse)].axis,
+                y,
+                width,
+                weight,
+            );
         }
-        self.edges = edges;
+        for (tier, target) in self.tiers.iter().zip(targets).filter(|tier| !tier.0.weights.is_empty()) {
+            let correction = match correction {
+                Correction::Remove(surplus) => {
+                    Correction::Remove(surplus + tier.added / tier.weights.iter().sum::<f64>())
+                }
+                other => other,
+            };
+            self.spreader.spread(&[target], &tier.points, &tier.weights, correction, out);
+        }
     }
 
     fn sort_into_tiers(&mut self, points: &[f64], weights: &[f64], is_coarse: impl Fn(&[f64]) -> bool) {
-        for (points, weights) in &mut self.tiers {
-            points.clear();
-            weights.clear();
-        }
+        self.tiers.iter_mut().for_each(Tier::clear);
         for (point, &weight) in
             points.chunks_exact(points.len() / weights.len()).zip(weights).filter(|point| *point.1 > 0.0)
         {
             let tier = &mut self.tiers[usize::from(is_coarse(point))];
-            point.iter().for_each(|&y| tier.0.push(y));
-            tier.1.push(weight);
+            point.iter().for_each(|&y| tier.points.push(y));
+            tier.weights.push(weight);
         }
     }
 
