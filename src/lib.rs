@@ -54,6 +54,7 @@
 //!   Q-Learning for MDPs with Unbounded Spaces".
 //! - Bayraktar and Kara, "Approximate Q-Learning for Controlled Diffusion Processes and its Near Optimality".
 
+mod anderson;
 mod error;
 mod memory;
 mod mesh;

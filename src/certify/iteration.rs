@@ -1,8 +1,8 @@
 //! Interval value iteration, which has a true bound in hand after every sweep.
 
-use super::anderson::Anderson;
 use super::interval::{extremes, larger};
 use super::operator::{End, Operator, OuterCells, quantile};
+use crate::anderson::Anderson;
 use crate::error::{Error, Result};
 use crate::progress::{Observer, Task};
 

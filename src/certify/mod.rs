@@ -3,7 +3,7 @@
 #![doc = include_str!("../../docs/certificates.md")]
 
 mod advantage;
-mod anderson;
+
 mod candidate;
 mod certificate;
 mod certifier;

@@ -319,6 +319,23 @@ impl Solver {
     }
 
     /// `values` are the terminal costs of a finite horizon, or the first guess of an infinite one.
+    /// The relative values of a policy with `residuals` in place of the model's costs. The tolerance is a share of the
+    /// largest of them or of the residuals, since they may be of either sign.
+    pub(crate) fn correction(
+        &self,
+        mdp: &FiniteMdp,
+        policy: &[usize],
+        residuals: Vec<f64>,
+        objective: Objective,
+    ) -> Result<Vec<f64>> {
+        mdp.check_values("costs", "a cost", &residuals)?;
+        let (mut solver, policy) = (self.clone(), mdp.checked_policy(policy)?);
+        solver.settings.least_scale = Span::of(&residuals).magnitude();
+        let solution =
+            solver.run(&Restricted::with_costs(mdp.operator(), &policy, residuals), objective, None)?;
+        Ok(solution.relative_values().to_vec())
+    }
+
     fn run(&self, operator: &dyn Operator, objective: Objective, values: Option<&[f64]>) -> Result<Solution> {
         let settings = self.settings.validated()?;
         in_pool(operator, || match objective.validated()?.stages() {

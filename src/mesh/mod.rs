@@ -3,6 +3,7 @@
 //! Nothing here knows a model: it is index arithmetic, boundaries, interpolation and filters.
 
 mod axis;
+mod cubic;
 mod edges;
 mod filter;
 mod interpolate;
@@ -11,6 +12,7 @@ mod smoothing;
 mod sparse;
 
 pub(crate) use axis::{MeshAxis, SIDES, Side, resolution_at};
+pub(crate) use cubic::{Cubic, CubicAxis, Lines, MOST_CUBIC_AXES, along_axis};
 pub(crate) use edges::{FEWEST_CELLS, covering, extended, refinements, regrid, with_node_at};
 pub(crate) use filter::{Convolution, Filter};
 pub(crate) use interpolate::{Interpolant, resample};

@@ -15,7 +15,7 @@ mod status;
 pub(crate) mod walls;
 
 pub use action_box::{ActionBox, Actions, ContinuousAction};
-pub(crate) use action_box::{BoxShape, Control};
+pub(crate) use action_box::{BoxShape, Control, MOST_COORDINATES, Shares};
 pub use action_grid::ActionGrid;
 pub use additive::{AdditiveNoise, VaryingNoise};
 pub use kernel::Kernel;

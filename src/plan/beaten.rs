@@ -46,6 +46,7 @@ impl Solved {
             Need::Estimate => 0..self.pair_continuations.len(),
         };
         if is_cheap
+            || self.steering.is_some()
             || entries > MOST_CONTINUATIONS
             || !outline.is_diffuse()
             || self.values.has_risk()

@@ -42,6 +42,9 @@ const ATOM_SAMPLE: [usize; 2] = [16, 8];
 /// Marks as not allowed the actions at a state that are not worth a row.
 pub(super) type ActionFilter<'a> = dyn Fn(&[f64], &mut ActionBatch) -> Result<()> + Sync + 'a;
 
+/// Reads the actions of a node at a point.
+pub(super) type ActionReader<'a> = dyn Fn(usize, &[f64], &mut ActionBatch) -> Result<()> + Sync + 'a;
+
 /// A mesh, with all that is needed to write the pairs of any state for it.
 #[derive(Debug)]
 pub(super) struct Bellman {
@@ -93,6 +96,7 @@ impl Bellman {
         outline.check_laws()?;
         let status = NodeStatus::new(model, &mut mesh)?;
         let quadrature = Quadrature::for_mesh(mesh.dimension(), fineness, settings.sampling);
+        let quadrature = if outline.scan.is_some() { quadrature.thinned() } else { quadrature };
         let rough = (fineness > 1).then(|| Quadrature::for_mesh(mesh.dimension(), 1, settings.sampling));
         let survey = Survey::new(
             Scope {
@@ -217,8 +221,7 @@ impl Bellman {
         Ok(())
     }
 
-    /// Writes the pairs of every node that pass the `filter`. A node outside `home` at which the model is not defined
-    /// takes those of the nearest point of `home`.
+    /// Writes the pairs of every node that pass the `filter`.
     pub fn over_mesh(
         &self,
         model: &dyn Model,
@@ -226,13 +229,38 @@ impl Bellman {
         filter: Option<&ActionFilter<'_>>,
         settings: &Settings,
     ) -> Result<NodePairs> {
-        let (undefined, keeps_buried) = (Mutex::new(Vec::new()), self.has_levels());
+        let read = |_, point: &[f64], batch: &mut ActionBatch| {
+            model.read_actions(point, batch)?;
+            filter.map_or(Ok(()), |filter| filter(point, batch))
+        };
+        let mut pairs = self.pairs_of_nodes(model, home, (model.outline().actions, &read), settings)?;
+        self.average_over_jumps(model, &mut pairs.table.costs, &|point, action| {
+            model.stage_cost(Pair::listed(point, action))
+        });
+        Ok(pairs)
+    }
+
+    /// The exit cost of a terminal node that no weight can reach.
+    pub fn buried_cost(&self, node: usize) -> Option<f64> {
+        self.status.buried_cost(node).filter(|_| !self.has_levels())
+    }
+
+    /// Writes the pairs of so many `actions` at every node, as `read` gives them. A node outside `home` at which the
+    /// model is not defined takes those of the nearest point of `home`.
+    pub fn pairs_of_nodes(
+        &self,
+        model: &dyn Model,
+        home: Option<&Mesh>,
+        (actions, read): (usize, &ActionReader<'_>),
+        settings: &Settings,
+    ) -> Result<NodePairs> {
+        let undefined = Mutex::new(Vec::new());
         let undefined_nodes = &undefined;
         let writer = || {
             let (mut work, mut point) = (Workspace::default(), Vec::new());
             Box::new(move |node: usize, pairs: &mut Pairs, costs: &mut [f64]| {
                 let first = pairs.count();
-                if let Some(cost) = self.status.buried_cost(node).filter(|_| !keeps_buried) {
+                if let Some(cost) = self.buried_cost(node) {
                     self.continuation.add_pairs(pairs, costs.len());
                     costs.fill(cost);
                     pairs.may_end = true;
@@ -241,8 +269,7 @@ impl Bellman {
                 self.status.write_point(&self.mesh, node, &mut point);
                 work.batch.stream = node as u64;
                 let mut write = |point: &[f64], pairs: &mut Pairs| {
-                    model.read_actions(point, &mut work.batch)?;
-                    filter.map_or(Ok(()), |filter| filter(point, &mut work.batch))?;
+                    read(node, point, &mut work.batch)?;
                     self.write_pairs(model, point, &mut work, pairs)
                 };
                 if let Err(fault) = write(&point, pairs) {
@@ -261,12 +288,10 @@ impl Bellman {
         };
         let has_rows =
             self.continuation.table.is_none() || self.region.is_some() || model.outline().has_transition_cost;
-        let sizes = [self.mesh.count(), model.outline().actions];
-        let mut table =
+        let sizes = [self.mesh.count(), actions];
+        let table =
             assemble(settings, &self.continuation, sizes, SERIAL_PAIRS[usize::from(has_rows)], &writer)?;
-        self.average_over_jumps(model, &mut table.costs, &|point, action| {
-            model.stage_cost(Pair::listed(point, action))
-        });
+
         let mut undefined = undefined.into_inner().unwrap_or_else(PoisonError::into_inner);
         undefined.sort_by_key(|entry| entry.0);
         Ok(NodePairs { table, undefined })
@@ -306,7 +331,7 @@ impl Bellman {
     }
 
     /// Where states are atoms and not spread out, the cost at a node is exact, and is left alone.
-    fn average_over_jumps(
+    pub fn average_over_jumps(
         &self,
         model: &dyn Model,
         costs: &mut [f64],

@@ -41,6 +41,10 @@ pub(super) fn best_safe_action(
         return Ok(best);
     }
     let budget = BUDGETS[usize::from(best.risk > SAFE_RISK)];
+    // The true steps of a box are those of its fixed list, which only help where the mesh shows nothing safe.
+    if solved.steering.is_some() && best.risk <= SAFE_RISK {
+        return Ok(best);
+    }
     Search { solved, model, budget, known: HashMap::new() }.visit(point, stage, DEEPEST)
 }
 

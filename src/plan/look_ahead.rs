@@ -48,6 +48,7 @@ impl Choice {
 /// Which actions a look-ahead must value.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Wanted {
+    /// For a box, those of its fixed list.
     All,
     /// Only those that may be the best at this stage.
     Best(usize),
@@ -149,6 +150,11 @@ impl Solved {
         wanted: Wanted,
         look: &mut LookAhead,
     ) -> Result<()> {
+        if let (Some(steering), Some(scan), Wanted::Best(stage)) =
+            (&self.steering, &model.outline().scan, wanted)
+        {
+            return steering.look_ahead((model, scan), (&self.bellman, &self.values), (point, stage), look);
+        }
         look.start(model, point)?;
         if let Wanted::Best(stage) = wanted {
             self.drop_beaten_actions(model, point, Need::Answer(stage), &mut look.work.batch)?;
@@ -165,7 +171,7 @@ impl Solved {
         look: &'a mut LookAhead,
     ) -> Result<&'a mut [f64]> {
         look.read(&self.values, stage, Layer::Score);
-        if is_nearly_undiscounted(&self.values) {
+        if is_nearly_undiscounted(&self.values) && self.steering.is_none() {
             self.value_standing_still(model, point, look)?;
             break_tie(&self.values, &mut look.values, self.values.policy(0)[self.mesh().nearest(point)]);
         }
@@ -196,6 +202,11 @@ impl Solved {
     /// The best action at `point` by the mesh's values.
     pub fn best(&self, model: &dyn Model, point: &[f64], stage: usize) -> Result<Choice> {
         LookAhead::with(|look| {
+            if let (Some(steering), Some(scan), false) =
+                (&self.steering, &model.outline().scan, self.values.has_risk())
+            {
+                return steering.best((model, scan), (&self.bellman, &self.values), (point, stage), look);
+            }
             self.look_ahead(model, point, Wanted::Best(stage), look)?;
             self.score(model, point, stage, look)?;
             look.choose(&self.values, stage)

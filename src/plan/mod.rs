@@ -9,6 +9,7 @@ mod beaten;
 mod bellman;
 mod bins;
 mod continuation;
+mod continuous;
 mod dead_ends;
 mod look_ahead;
 mod minimise;

@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::bellman::{ActionFilter, Bellman};
 use super::continuation::{Continuation, Prepared};
+use super::continuous::{Steering, solve_box};
 use super::minimise::{ListOperator, PairTable};
 use super::model::{Action, Model};
 use super::settings::{FURTHER_SWEEPS, Settings};
@@ -65,6 +66,15 @@ pub(super) struct Values {
     prepared: Vec<OnceLock<Box<[OnceLock<Prepared>; 3]>>>,
 }
 
+/// A finite model whose costs include a penalty for the chance of a dead end.
+pub(super) struct Penalised {
+    pub finite: FiniteMdp,
+    pub penalty: f64,
+    /// By pair, its cost without the penalty, and that chance; both are empty if no pair has any.
+    pub plain_costs: Vec<f64>,
+    pub risks: Vec<f64>,
+}
+
 impl Values {
     pub fn solve(
         mut pairs: PairTable,
@@ -87,6 +97,18 @@ impl Values {
             objective.stages().filter(|_| !risks.is_empty()).map(|stages| (stages - 1, costs.clone()));
         let finite =
             FiniteMdp::from_operator(ListOperator::new(pairs, Arc::clone(&continuation), last_stage)?);
+        let model = Penalised { finite, penalty, plain_costs: costs, risks };
+        Self::of_model(model, continuation, objective, terminal_costs, start, settings)
+    }
+
+    pub fn of_model(
+        Penalised { finite, penalty, plain_costs, risks }: Penalised,
+        continuation: Arc<Continuation>,
+        objective: Objective,
+        terminal_costs: Option<Vec<f64>>,
+        start: Option<&[f64]>,
+        settings: &Settings,
+    ) -> Result<Self> {
         let solution = match (&terminal_costs, start) {
             (Some(costs), _) => settings.solver.solve_with_terminal_cost(&finite, objective, costs)?,
             (None, Some(start)) => settings.solver.solve_from(&finite, objective, start)?,
@@ -103,7 +125,7 @@ impl Values {
             terminal_costs,
             penalty,
             gain,
-            plain_costs: costs,
+            plain_costs,
             layers: Vec::new(),
             continuation,
             prepared,
@@ -248,7 +270,7 @@ impl Values {
 }
 
 /// What a sure dead end is charged.
-fn penalty(costs: &[f64], terminal_costs: Option<&[f64]>, objective: Objective) -> f64 {
+pub(super) fn penalty(costs: &[f64], terminal_costs: Option<&[f64]>, objective: Objective) -> f64 {
     let typical = |costs: &[f64]| {
         let sample = costs.iter().step_by((costs.len() / COST_SAMPLE) | 1).map(|cost| cost.abs());
         let mut sizes: Vec<f64> = sample.filter(|size| size.is_normal()).collect();
@@ -270,6 +292,8 @@ pub(super) struct Solved {
     pub values: Values,
     /// The nodes at which the model is not defined, in order, and its fault at each.
     pub undefined: Vec<(usize, Error)>,
+    /// Present if the actions are a box.
+    pub steering: Option<Steering>,
     /// By stage, all but the stage cost of each pair's value, made when it is first read.
     pub(super) pair_continuations: Vec<OnceLock<Result<Vec<f64>>>>,
 }
@@ -287,6 +311,9 @@ pub(super) struct Earlier<'a> {
 impl Solved {
     pub fn new(model: &dyn Model, mesh: Mesh, earlier: Earlier<'_>, settings: &Settings) -> Result<Self> {
         let (bellman, objective) = (Bellman::new(model, mesh, settings)?, model.outline().objective);
+        if let Some(scan) = &model.outline().scan {
+            return solve_box((model, scan), bellman, earlier, settings);
+        }
         let pairs = bellman.over_mesh(model, earlier.home, earlier.filter, settings)?;
         let terminal_costs =
             objective.stages().map(|_| bellman.terminal_costs(model, earlier.home)).transpose()?;
@@ -305,7 +332,7 @@ impl Solved {
             settings,
         )?;
         let pair_continuations = vec![OnceLock::new(); objective.stages().unwrap_or(1)];
-        Ok(Self { bellman, values, undefined: pairs.undefined, pair_continuations })
+        Ok(Self { bellman, values, undefined: pairs.undefined, steering: None, pair_continuations })
     }
 
     /// A rough solution on every other node, if that pays. Any fault of the model shows in the real solve.
@@ -350,7 +377,10 @@ impl Solved {
 
     /// The action that the policy of a stage takes at a node.
     pub fn action(&self, stage: usize, node: usize) -> Action {
-        Action::Listed(self.values.policy(stage)[node])
+        let action = self.values.policy(stage)[node];
+        self.steering
+            .as_ref()
+            .map_or(Action::Listed(action), |steering| Action::Free(steering.control(stage, node, action)))
     }
 
     pub fn mesh(&self) -> &Mesh {

@@ -7,11 +7,14 @@ mod factor_cache;
 mod pairs;
 mod row_writer;
 mod rows;
+mod smooth;
+mod smoothed;
 mod stencil;
 mod table;
 mod table_axis;
 
 pub(super) use pairs::{Continuation, Pairs, Prepared, Readings};
 pub(super) use row_writer::{RowWriter, Transition};
+pub(super) use smooth::{Smooth, SmoothValues};
 pub(super) use stencil::Link;
 pub(super) use table::{CommonNoise, Table};

@@ -27,6 +27,15 @@ pub(crate) struct PairTable {
 }
 
 impl PairTable {
+    /// The expectation of `values` after each pair.
+    pub fn expectations(&self, continuation: &Continuation, values: &[f64]) -> Vec<f64> {
+        let (prepared, mut expected) = (continuation.prepared(values), vec![0.0; self.costs.len()]);
+        for (block, out) in self.blocks.iter().zip(expected.chunks_mut(self.block_states * self.actions)) {
+            continuation.read(&prepared, &block.readings, &block.rows, out);
+        }
+        expected
+    }
+
     /// The pairs that may lead straight to a dead end, with that chance.
     pub fn risks(&self) -> impl Iterator<Item = (usize, f64)> {
         let firsts = (0..).step_by(self.block_states * self.actions);
@@ -72,6 +81,10 @@ impl ListOperator {
         let roundings =
             pairs.blocks.iter().map(|block| continuation.roundings(&block.rows)).max().unwrap_or(0);
         Ok(Self { pairs, continuation, exception, pair_work, roundings })
+    }
+
+    pub fn roundings(&self) -> usize {
+        self.roundings
     }
 
     fn has_rows(&self) -> bool {

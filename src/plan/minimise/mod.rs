@@ -1,5 +1,14 @@
-//! The minimum over the actions, at every node at once.
+//! The minimum over the actions: of a list at every node at once, and of a box by a search.
 
+mod descent;
+mod line;
 mod list;
+mod quadratic;
+mod staged;
+mod wells;
 
+pub(super) use descent::{Search, Trial};
+pub(super) use line::minimise_line;
 pub(super) use list::{ListOperator, PairTable};
+pub(super) use staged::StagedOperator;
+pub(super) use wells::is_same_well;

@@ -10,6 +10,7 @@ mod quadrature;
 mod region;
 mod scan;
 mod separation;
+mod short_rules;
 mod successors;
 
 pub(super) use adapter::{Adapter, Chart, GridChart};
@@ -21,4 +22,6 @@ pub(super) use interface::{
 pub(super) use node_status::{NodeStatus, last_live};
 pub(super) use quadrature::{Quadrature, Sampling};
 pub(super) use region::{Axes, Region};
+pub(super) use scan::Scan;
+pub(super) use short_rules::SHORT_RULES;
 pub(super) use successors::{Integrator, Scope, Successors};

@@ -7,6 +7,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use statrs::distribution::Normal;
 
+use super::short_rules::{SHORT_RULES, carried, short_rule};
 use crate::normal;
 use crate::random::Stream;
 use crate::scalar_law::{Rule, ScalarLaw};
@@ -20,6 +21,9 @@ const MOST_POINTS: usize = 1 << 16;
 const SIZES_ON_A_LINE: [usize; 4] = [256, 48, 16, 7];
 const SIZES_ON_A_PRODUCT: [usize; 4] = [96, 28, 12, 7];
 const SIZES_FOR_BINS: [usize; 4] = [2048, 96, 20, 9];
+
+/// A thinned rule has this many times fewer points for each shock, but keeps so many.
+const THINNING: (usize, usize) = (8, 16);
 
 /// The points for a shock that moves some axes of a product by itself.
 const SIZE_ALONE: usize = 48;
@@ -151,11 +155,15 @@ pub(crate) struct Sampling {
 #[derive(Debug)]
 pub(crate) struct Quadrature {
     sizes: [usize; 4],
+    /// The sizes before any thinning.
+    full_sizes: [usize; 4],
     /// How many times the usual points a single shock gets. Several shocks share that factor.
     pub fineness: usize,
     /// Whether the coordinates are numbers on a line, in which jumps can be located and smoothness trusted.
     pub(super) is_on_mesh: bool,
     pub sampling: Sampling,
+    /// If present, this rule for the normal score stands for each continuous shock, and no jump is looked for.
+    pub(super) short: Option<Rule>,
     /// By the number of shocks. One model has only one kind of them.
     rules: [OnceLock<Rules>; MOST_SHOCKS + 2],
 }
@@ -169,11 +177,53 @@ impl Quadrature {
             *size = (*size as f64 * (fineness as f64).powf(1.0 / f64::from(shocks))).min(most) as usize;
         }
         let sampling = Sampling { count: sampling.count.saturating_mul(fineness), ..sampling };
-        Self { sizes, fineness, is_on_mesh: true, sampling, rules: Default::default() }
+        Self {
+            sizes,
+            full_sizes: sizes,
+            fineness,
+            is_on_mesh: true,
+            sampling,
+            short: None,
+            rules: Default::default(),
+        }
     }
 
     pub fn for_bins(sampling: Sampling) -> Self {
-        Self { sizes: SIZES_FOR_BINS, fineness: 1, is_on_mesh: false, sampling, rules: Default::default() }
+        Self {
+            sizes: SIZES_FOR_BINS,
+            full_sizes: SIZES_FOR_BINS,
+            fineness: 1,
+            is_on_mesh: false,
+            sampling,
+            short: None,
+            rules: Default::default(),
+        }
+    }
+
+    /// This quadrature with fewer points, for rows whose own error is taken out again.
+    pub fn thinned(&self) -> Self {
+        Self {
+            sizes: self.sizes.map(|size| (size / THINNING.0).max(THINNING.1).min(size)),
+            ..self.unthinned()
+        }
+    }
+
+    pub fn unthinned(&self) -> Self {
+        Self { sizes: self.full_sizes, short: None, rules: Default::default(), ..*self }
+    }
+
+    /// This quadrature with the short rule on one `rung`, if there is one.
+    pub fn shortened(&self, rung: usize) -> Option<Self> {
+        (rung < SHORT_RULES).then(|| Self {
+            short: Some(short_rule(rung)),
+            rules: Default::default(),
+            ..*self
+        })
+    }
+
+    /// The normal score at which the short rule ends.
+    pub fn short_reach(&self) -> f64 {
+        self.short.as_ref().map_or(f64::INFINITY, |rule| -rule.points[0])
     }
 
     /// Whether rows under these shocks come from samples, because a tensor rule would be too large.
@@ -185,8 +235,13 @@ impl Quadrature {
         self.rules[laws.len().min(MOST_SHOCKS + 1)].get_or_init(|| {
             let size =
                 self.sizes[laws.iter().filter(|law| !law.is_finite()).count().clamp(1, self.sizes.len()) - 1];
-            let full = Tensor::new(laws, laws.iter().map(|law| law.rule(size)).collect());
+            let rule = |law: &ScalarLaw| match &self.short {
+                Some(short) if law.is_continuous() => carried(short, law),
+                _ => law.rule(size),
+            };
+            let full = Tensor::new(laws, laws.iter().map(rule).collect());
             let is_worth_a_trial = self.is_on_mesh
+                && self.short.is_none()
                 && size > TRIAL_POINTS
                 && laws.iter().filter(|law| law.is_continuous()).count() > 1;
             let trial = self.trial(laws).filter(|_| is_worth_a_trial && full.is_some());

@@ -359,7 +359,7 @@ impl Integrator {
     fn apply(&mut self, reading: Reading<'_>, tensor: &Tensor, locates: bool) -> Result<bool> {
         reading.evaluate(&tensor.points, &self.loadings, &mut self.arrivals, &mut self.responses)?;
         self.weights.clone_from(&tensor.weights);
-        if !locates || tensor.continuous().next().is_none() {
+        if !locates || reading.scope.quadrature.short.is_some() || tensor.continuous().next().is_none() {
             return Ok(false);
         }
         let may_jump = reading.law.is_none() && reading.scope.quadrature.is_on_mesh;

@@ -1,4 +1,4 @@
-//! Anderson acceleration of a fixed-point iteration. It only proposes points; each is verified by a sweep.
+//! Anderson acceleration of a fixed-point iteration. It only proposes points; the caller judges each.
 
 use std::collections::VecDeque;
 
@@ -13,7 +13,7 @@ const DEPTH: usize = 8;
 const RIDGE: f64 = 1e-12;
 
 #[derive(Default)]
-pub(super) struct Anderson {
+pub(crate) struct Anderson {
     /// The last image and its residual.
     last: Option<(Vec<f64>, Vec<f64>)>,
     /// Differences of successive images and residuals, scaled so that the latter have length 1.

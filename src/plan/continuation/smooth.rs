@@ -1,0 +1,238 @@
+//! The continuation through a limited cubic: of fourth order where the value is smooth, and smooth in the action.
+//!
+//! A pair reads it at one point if its law is the usual additive noise, by a short rule if the model is smooth in its
+//! shocks, and by the full rule near a wall or a state that is not live. It is not monotone, so nothing is proved of it.
+
+use std::sync::OnceLock;
+
+use super::smoothed::Smoothed;
+use crate::error::Result;
+use crate::mesh::{Cubic, Interpolant, MOST_CUBIC_AXES, Mesh};
+use crate::model::walls::Wall;
+use crate::plan::model::{
+    ActionBatch, AdditiveLaw, GAUSSIAN_REACH, Integrator, LawKind, Outline, Pair, Quadrature, SHORT_RULES,
+    Scope, Successors,
+};
+use crate::threads::kept;
+
+/// A short rule will do if it is within this share of the gap between two kinds of cubic, which is some four times
+/// the error of this one; or within this share of the value.
+const SHARE_OF_GAP: f64 = 0.5;
+const NEGLIGIBLE: f64 = 1e-11;
+
+/// How pairs read values on one mesh.
+#[derive(Debug)]
+pub(crate) struct Smooth {
+    cubic: Cubic,
+    smoothed: Option<Smoothed>,
+    /// The number of the short rule; past the last, there is none.
+    rung: usize,
+    short: Option<Quadrature>,
+    full: Quadrature,
+}
+
+/// Some values, ready to be read.
+pub(crate) struct SmoothValues {
+    values: Vec<f64>,
+    /// The net of the values, made when it is first read; and that of the continuation.
+    net: OnceLock<Vec<f64>>,
+    smoothed: Vec<f64>,
+    /// No reading is below this.
+    floor: f64,
+}
+
+/// What the move of a pair comes to.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Expectation {
+    /// All that it is expected to cost beyond the stage cost, or +∞ if it is not allowed.
+    pub cost: f64,
+    pub value: f64,
+    /// The chance that the next state is a dead end.
+    pub risk: f64,
+}
+
+impl Smooth {
+    /// `None` if the nets would take more than `most_bytes`.
+    pub fn new(
+        outline: &Outline<'_>,
+        mesh: &Mesh,
+        (full, rung): (Quadrature, usize),
+        most_bytes: f64,
+    ) -> Option<Self> {
+        let points: f64 = mesh
+            .axes
+            .iter()
+            .map(|axis| axis.count() as f64 * if axis.is_discrete { 1.0 } else { 3.0 })
+            .product();
+        // Two nets are kept, and one of them may reach beyond the faces.
+        if mesh.dimension() > MOST_CUBIC_AXES || 4.0 * points * size_of::<f64>() as f64 > most_bytes {
+            return None;
+        }
+        let cubic = Cubic::new(&mesh.axes);
+        let smoothed = match outline.law {
+            LawKind::Additive { noise: Some(noise), .. } if outline.is_additive_on_grid => {
+                Smoothed::new(&cubic, noise)
+            }
+            _ => None,
+        };
+        let has_rule = outline.is_diffuse() && !matches!(outline.law, LawKind::Sampled);
+        let rung = if has_rule { rung } else { SHORT_RULES };
+        Some(Self { cubic, smoothed, rung, short: full.shortened(rung), full })
+    }
+
+    pub fn rung(&self) -> usize {
+        self.rung
+    }
+
+    /// Whether any pair reads by the short rule. Those that the shared noise leaves out are near an edge.
+    pub fn uses_short_rule(&self, outline: &Outline<'_>) -> bool {
+        self.short.is_some() && (self.smoothed.is_none() || !outline.walls.is_empty())
+    }
+
+    /// Goes on to the next longer rule.
+    pub fn lengthen_rule(&mut self) {
+        self.rung += 1;
+        self.short = self.full.shortened(self.rung);
+    }
+
+    /// The deviation along an axis of the noise that all pairs share, if they do.
+    pub fn shared_deviation(&self, axis: usize) -> Option<f64> {
+        Some(self.smoothed.as_ref()?.deviation(axis))
+    }
+
+    /// Prepares `values`. The shared noise sees them with `kinks` added at some nodes.
+    pub fn prepare(&self, values: &[f64], kinks: &[(usize, f64)], floor: f64) -> SmoothValues {
+        let smoothed = self.smoothed.as_ref().map_or(Vec::new(), |smoothed| {
+            let mut values = values.to_vec();
+            kinks.iter().for_each(|&(node, term)| values[node] += term);
+            smoothed.net(&self.cubic, &values)
+        });
+        SmoothValues { values: values.to_vec(), net: OnceLock::new(), smoothed, floor }
+    }
+
+    /// The move of a pair whose action has been read, and moves.
+    #[inline]
+    pub fn expect(
+        &self,
+        scope: Scope<'_>,
+        values: &SmoothValues,
+        (pair, batch): (Pair<'_>, &ActionBatch),
+        integrator: &mut Integrator,
+    ) -> Result<Expectation> {
+        let (outline, scope) = (scope.model.outline(), Scope { quadrature: &self.full, ..scope });
+        if let (Some(smoothed), Some(law)) =
+            (&self.smoothed, AdditiveLaw::on_grid(outline, batch, pair.action))
+        {
+            let median = &mut [0.0; MOST_CUBIC_AXES][..law.centre.len()];
+            if smoothed.median(law.centre, law.source, median) && !may_end(scope, law) {
+                let cost = if outline.has_transition_cost {
+                    integrator.transition_cost(scope, pair, batch, law)?
+                } else {
+                    0.0
+                };
+                return Ok(Expectation {
+                    cost,
+                    value: smoothed.cubic.read(&values.smoothed, median).max(values.floor),
+                    risk: 0.0,
+                });
+            }
+        }
+        if let Some(next) = self.by_short_rule(scope, (pair, batch), integrator)? {
+            return Ok(self.over(next, values));
+        }
+        Ok(self.over(integrator.joint(scope, pair, batch, None)?, values))
+    }
+
+    /// The law of a pair by the short rule, unless it may meet an edge that the rule would miss.
+    fn by_short_rule<'a>(
+        &self,
+        scope: Scope<'_>,
+        (pair, batch): (Pair<'_>, &ActionBatch),
+        integrator: &'a mut Integrator,
+    ) -> Result<Option<&'a Successors>> {
+        let (outline, Some(quadrature)) = (scope.model.outline(), &self.short) else { return Ok(None) };
+        let short = Scope { quadrature, region: None, ..scope };
+        if let Some(law) = AdditiveLaw::on_grid(outline, batch, pair.action) {
+            let is_clear = !may_end(scope, law) && !is_near_a_wall(outline, law);
+            return is_clear.then(|| integrator.joint(short, pair, batch, None)).transpose();
+        } else if !outline.walls.is_empty() {
+            return Ok(None);
+        }
+        let next = integrator.joint(short, pair, batch, None)?;
+        let range = |axis: usize| {
+            let line = next.parts()[0].points[axis..].iter().step_by(outline.dimension);
+            let [low, high] =
+                line.fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], &y| [low.min(y), high.max(y)]);
+            let (middle, reach) =
+                (low.midpoint(high), 0.5 * (high - low) * GAUSSIAN_REACH / quadrature.short_reach());
+            [middle - reach, middle + reach]
+        };
+        Ok((!next.may_end && !meets_region(scope, &range)).then_some(next))
+    }
+
+    fn over(&self, next: &Successors, values: &SmoothValues) -> Expectation {
+        let (net, part) = (kept(&values.net, || self.cubic.net(&values.values)), &next.parts()[0]);
+        let points = part.points.chunks_exact(self.cubic.axes.len()).zip(&part.weights);
+        let value =
+            points.map(|(point, weight)| weight * self.cubic.read(net, point).max(values.floor)).sum();
+        Expectation { cost: next.cost, value, risk: next.risk }
+    }
+
+    /// Whether the short rule is as good as the full one for a pair, as far as the cells let that matter.
+    pub fn is_rule_enough(
+        &self,
+        (scope, mesh): (Scope<'_>, &Mesh),
+        values: &SmoothValues,
+        pair: (Pair<'_>, &ActionBatch),
+        integrator: &mut Integrator,
+    ) -> Result<bool> {
+        let Some(next) = self.by_short_rule(scope, pair, integrator)? else { return Ok(true) };
+        let (short, part, mut other) = (self.over(next, values), &next.parts()[0], Interpolant::new(mesh));
+        let net = kept(&values.net, || self.cubic.net(&values.values));
+        let points = part.points.chunks_exact(mesh.dimension()).zip(&part.weights);
+        let gap: f64 = points
+            .map(|(point, weight)| {
+                weight * (other.read(&values.values, point) - self.cubic.read(net, point)).abs()
+            })
+            .sum();
+        let next = integrator.joint(Scope { quadrature: &self.full, ..scope }, pair.0, pair.1, None)?;
+        // The clamp at a face is a kink too, but the box is widened wherever that matters.
+        let part = &next.parts()[0];
+        let clamped: f64 = (part.points.chunks_exact(mesh.dimension()).zip(&part.weights))
+            .filter(|(point, _)| !mesh.contains(point))
+            .map(|(point, weight)| weight * (self.cubic.read(net, point) - short.value).abs())
+            .sum();
+        let full = self.over(next, values);
+        let error = (full.cost - short.cost + full.value - short.value).abs();
+        Ok(full.cost == short.cost && !full.cost.is_finite()
+            || error <= SHARE_OF_GAP * gap + clamped + NEGLIGIBLE * full.value.abs())
+    }
+}
+
+/// Whether a step may come upon a state that is not live.
+#[inline]
+fn may_end(scope: Scope<'_>, law: AdditiveLaw<'_>) -> bool {
+    let outline = scope.model.outline();
+    // The survey knows only the listed values of a discrete axis.
+    (outline.has_terminal_states && scope.mesh.is_some_and(|mesh| !mesh.is_listed(law.centre)))
+        || meets_region(scope, &|axis| law.range(outline, axis, GAUSSIAN_REACH))
+}
+
+#[inline]
+fn meets_region(scope: Scope<'_>, range: &dyn Fn(usize) -> [f64; 2]) -> bool {
+    scope.region.is_some_and(|region| {
+        let window = &mut [[0; 2]; MOST_CUBIC_AXES][..scope.model.outline().dimension];
+        window.iter_mut().enumerate().for_each(|(axis, slot)| *slot = region.enclosing(axis, range(axis)));
+        region.is_met(window)
+    })
+}
+
+fn is_near_a_wall(outline: &Outline<'_>, law: AdditiveLaw<'_>) -> bool {
+    outline.walls.iter().enumerate().any(|(axis, walls)| {
+        let ([below, above], [low, high]) =
+            (law.on_axis(axis).range(GAUSSIAN_REACH), walls.map(Wall::position));
+        let (centre, source) = (law.centre[axis], law.source[axis]);
+        low.is_some_and(|wall| centre.min(source) + below <= wall)
+            || high.is_some_and(|wall| centre.max(source) + above >= wall)
+    })
+}

@@ -1,0 +1,265 @@
+//! Policy iteration over a box, for the objectives that have no last stage.
+//!
+//! A round searches every node, and solves the finite model of the controls that it found. Under the cubic that is a
+//! defect correction: the monotone model solves, and the cubic says how far off it still is. Further corrections for
+//! the same controls are cheap, and Anderson's acceleration makes them converge where they would overshoot.
+
+use std::sync::Arc;
+
+use super::change::{Yardstick, change};
+use super::scorer::Ahead;
+use super::steering::{CubicTerms, Stage};
+use super::sweep::Nodes;
+use crate::anderson::Anderson;
+use crate::error::{Error, Result};
+use crate::objective::Objective;
+use crate::plan::continuation::Smooth;
+use crate::plan::minimise::Trial;
+use crate::plan::solve::{Layer, Values};
+
+const MOST_ROUNDS: usize = 60;
+
+/// A round makes progress if it brings the change under this share of its record.
+const PROGRESS: f64 = 0.8;
+
+/// The rounds in a row without progress that end an iteration that has settled, and a cubic that has not.
+const STALLS: [usize; 2] = [3, 8];
+
+/// Smaller changes than this may go on for ever, from cells whose limit switches.
+const SETTLED: f64 = 1e-3;
+
+/// A solution that is only a start for another gets at most this many rounds, and ends after one with this change.
+const ROUGH: (usize, f64) = (4, 0.3);
+
+/// The nodes are scanned again once the values have changed by this much.
+pub(super) const RESCAN: f64 = 0.02;
+
+/// A finite model is solved to this share of the last change, between these two tolerances.
+const SHARE_OF_CHANGE: f64 = 1e-3;
+const TOLERANCES: [f64; 2] = [1e-12, 1e-4];
+
+/// The most corrections between two searches, and the tolerance of each.
+const MOST_CORRECTIONS: usize = 12;
+const CORRECTION_TOLERANCE: f64 = 1e-2;
+
+/// They end at this share of the round's change, or at its square if that is less, as Newton's method would.
+const CORRECTED_SHARE: f64 = 0.03;
+
+/// About the multiply-adds in scoring one control.
+const SCORE_WORK: usize = 150;
+
+/// A chance of a dead end up to this leaves the scores smooth enough for a cubic.
+pub(super) const UNNOTICEABLE_RISK: f64 = 1e-9;
+
+/// Values and controls on the way to a solution.
+#[derive(Clone)]
+pub(super) struct Guess {
+    pub values: Vec<f64>,
+    pub trials: Vec<Trial>,
+    pub penalty: f64,
+}
+
+/// A finite model with its solution, and the controls that it is made of.
+pub(super) struct Settled {
+    pub values: Values,
+    pub stages: Vec<Stage>,
+    pub undefined: Vec<(usize, Error)>,
+}
+
+/// An iteration between two rounds.
+struct Iteration<'a> {
+    nodes: &'a Nodes<'a>,
+    smooth: Option<&'a mut Smooth>,
+    guess: Guess,
+    terms: CubicTerms,
+    rounds: usize,
+    /// The change in the last round, and in all since the last scan.
+    last: f64,
+    unscanned: f64,
+}
+
+/// The finite model of one round's controls, solved.
+struct Round {
+    values: Values,
+    undefined: Vec<(usize, Error)>,
+    /// The least cost of a step, and whether one may end the process.
+    lowest: f64,
+    may_end: bool,
+}
+
+pub(super) fn is_risky(values: &Values) -> bool {
+    values.has_risk() && values.after(0, Layer::Risk).iter().any(|&risk| risk > UNNOTICEABLE_RISK)
+}
+
+impl Nodes<'_> {
+    /// Iterates until the values change by less than `goal`, by the cubic if there is one. That gives `None` if it
+    /// does not settle, or leads to what the monotone model rules out.
+    pub fn iterate(&self, guess: Guess, smooth: Option<&mut Smooth>, goal: f64) -> Result<Option<Settled>> {
+        let mut iteration = Iteration::new(self, guess, smooth);
+        let (is_cubic, mut record, mut stalls) = (iteration.smooth.is_some(), f64::INFINITY, 0);
+        let mut is_rule_chosen = !is_cubic;
+        while let Some(round) = iteration.round()? {
+            let last = iteration.last;
+            (stalls, record) = if last < PROGRESS * record { (0, last) } else { (stalls + 1, record) };
+            let has_stalled = (stalls >= STALLS[0] && last < SETTLED) || (stalls >= STALLS[1] && is_cubic);
+            let mut is_done = (last <= goal && iteration.unscanned <= RESCAN)
+                || has_stalled
+                || iteration.rounds >= MOST_ROUNDS;
+            if !is_rule_chosen && last < RESCAN {
+                is_rule_chosen = true;
+                if iteration.lengthen_rule()? {
+                    (is_done, stalls, record) = (false, 0, f64::INFINITY);
+                }
+            }
+            let was_stopped = round.values.solution.was_stopped();
+            if is_done || was_stopped {
+                let slack = last * (round.lowest.abs() + Yardstick::of(&iteration.guess.values).typical);
+                let is_too_low = round.values.gain.is_some_and(|gain| gain < round.lowest - slack);
+                let stages = vec![Stage::new(&iteration.guess.trials, is_cubic.then_some(iteration.terms))];
+                let has_failed = is_cubic && !was_stopped && (last > SETTLED || is_too_low);
+                return Ok((!has_failed).then_some(Settled {
+                    values: round.values,
+                    stages,
+                    undefined: round.undefined,
+                }));
+            }
+            iteration.advance(&round, (last * last.min(CORRECTED_SHARE)).max(CORRECTED_SHARE * goal))?;
+        }
+        Ok(None)
+    }
+
+    /// A few rounds by the cubic, unless they lead nowhere.
+    pub fn improve_roughly(&self, guess: Guess, smooth: &mut Smooth) -> Result<Option<Guess>> {
+        let mut iteration = Iteration::new(self, guess, Some(smooth));
+        while iteration.rounds < ROUGH.0
+            && let Some(round) = iteration.round()?
+        {
+            if !iteration.advance(&round, RESCAN * CORRECTED_SHARE.sqrt())? {
+                break;
+            } else if iteration.last <= ROUGH.1 {
+                return Ok(Some(iteration.guess));
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl<'a> Iteration<'a> {
+    fn new(nodes: &'a Nodes<'a>, guess: Guess, smooth: Option<&'a mut Smooth>) -> Self {
+        let terms = CubicTerms { kinks: Vec::new(), floor: f64::NEG_INFINITY };
+        Self { nodes, smooth, guess, terms, rounds: 0, last: 1.0, unscanned: f64::INFINITY }
+    }
+
+    /// Searches every node, and solves for the controls found; unless the cubic has led astray.
+    fn round(&mut self) -> Result<Option<Round>> {
+        let (nodes, Guess { values: later, trials, penalty }) = (self.nodes, &mut self.guess);
+        let (is_cubic, scans) = (self.smooth.is_some(), self.unscanned > RESCAN);
+        let cubic = self.smooth.as_deref().map(|smooth| (smooth, &self.terms));
+        let (pairs, lowest) = nodes.step(later, cubic, *penalty, trials, scans.then_some(self.rounds))?;
+        let may_end = pairs.table.blocks.iter().any(|block| block.may_end);
+
+        let tolerance = (SHARE_OF_CHANGE * self.last * self.last).clamp(TOLERANCES[0], TOLERANCES[1]);
+        let (mut settings, objective) = (nodes.settings.clone(), nodes.model.outline().objective);
+        settings.solver = settings.solver.best_effort().tolerance(tolerance);
+        let values =
+            match Values::solve(
+                pairs.table,
+                Arc::clone(&nodes.bellman.continuation),
+                objective,
+                None,
+                Some(later),
+                &settings,
+            ) {
+                Err(
+                    Error::NegativeCycle { .. } | Error::UnequalAverageCosts { .. } | Error::Overflow { .. },
+                ) if is_cubic => return Ok(None),
+                values => values?,
+            };
+        self.last = change(later, values.after(0, Layer::Score), values.gain.is_some()).max(tolerance);
+        self.unscanned = self.last + if scans { 0.0 } else { self.unscanned };
+        self.rounds += 1;
+        Ok((!(is_cubic && is_risky(&values))).then_some(Round {
+            values,
+            undefined: pairs.undefined,
+            lowest,
+            may_end,
+        }))
+    }
+
+    fn lengthen_rule(&mut self) -> Result<bool> {
+        let Some(smooth) = self.smooth.as_deref_mut() else { return Ok(false) };
+        self.nodes.lengthen_rule(&self.guess.values, (smooth, &self.terms), &self.guess.trials)
+    }
+
+    /// Takes the values of a round; and under the cubic, corrects them until they change by less than `goal`. Says
+    /// whether they do.
+    fn advance(&mut self, round: &Round, goal: f64) -> Result<bool> {
+        let (values, mut image) = (&round.values, round.values.after(0, Layer::Score).to_vec());
+        self.guess.penalty = values.penalty;
+        let Some(smooth) = self.smooth.as_deref() else {
+            self.guess.values = image;
+            return Ok(true);
+        };
+        let floor = floor(values.objective, round.lowest, round.may_end);
+        let (kinks, is_relative) = (self.nodes.kinks(smooth, &self.guess.trials), values.gain.is_some());
+        // The round's own step is of the same map as the corrections only if the cubic is made alike.
+        let is_alike = kinks.is_empty() && !is_relative;
+        self.terms = CubicTerms { kinks, floor };
+        let (yardstick, mut accelerator) = (Yardstick::of(&image), Anderson::default());
+        let mut point = if is_alike {
+            accelerator.propose(image.clone(), yardstick.steps(&self.guess.values, &image))
+        } else {
+            image.clone()
+        };
+        let mut best = (self.last, image.clone());
+        for _ in 0..MOST_CORRECTIONS {
+            let Some(corrected) = self.corrected(smooth, values, &point)? else { break };
+            image = corrected;
+            let size = yardstick.change(&point, &image, is_relative);
+            best = if size < best.0 { (size, image.clone()) } else { best };
+            point = accelerator.propose(image.clone(), yardstick.steps(&point, &image));
+            if size <= goal {
+                self.guess.values = point;
+                return Ok(true);
+            }
+        }
+        self.guess.values = best.1;
+        Ok(false)
+    }
+
+    /// `later`, plus what the monotone model makes of its residual under the cubic, for the policy of `values`.
+    fn corrected(&self, smooth: &Smooth, values: &Values, later: &[f64]) -> Result<Option<Vec<f64>>> {
+        let (nodes, policy, choices) = (self.nodes, values.policy(0), self.nodes.choices());
+        let (cubic, mut residuals) =
+            (smooth.prepare(later, &self.terms.kinks, self.terms.floor), vec![0.0; later.len()]);
+        let (scorer, trials) =
+            (nodes.scorer(Ahead::Cubic(smooth, &cubic), values.penalty), &self.guess.trials);
+        nodes.for_each(&mut residuals, SCORE_WORK, &|node, point, look, out| {
+            let trial = trials[node * choices + policy[node]];
+            if trial.score.is_finite() {
+                scorer.scores(point, policy[node], &[trial.shares], look, out)?;
+                out[0] -= later[node] + values.gain.unwrap_or(0.0);
+            }
+            Ok(())
+        })?;
+        for &(pair, jump) in
+            nodes.costs.jumps.iter().filter(|entry| policy[entry.0 / choices] == entry.0 % choices)
+        {
+            residuals[pair / choices] += jump;
+        }
+        let solver = nodes.settings.with_tolerance(CORRECTION_TOLERANCE).unobserved().solver;
+        let steps = solver.correction(&values.finite, policy, residuals, values.objective).ok();
+        let corrected =
+            steps.map(|steps| later.iter().zip(steps).map(|(value, step)| value + step).collect::<Vec<_>>());
+        Ok(corrected.filter(|corrected| corrected.iter().all(|value| value.is_finite())))
+    }
+}
+
+/// The least value that a process can have whose every step costs at least `lowest`.
+fn floor(objective: Objective, lowest: f64, may_end: bool) -> f64 {
+    match objective {
+        Objective::Average => f64::NEG_INFINITY,
+        _ if lowest == 0.0 || (may_end && lowest > 0.0) => lowest,
+        _ => lowest / (1.0 - objective.discount()),
+    }
+}

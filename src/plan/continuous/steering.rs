@@ -1,0 +1,184 @@
+//! The controls of a solution, and the look-ahead that starts from them.
+
+use std::sync::OnceLock;
+
+use super::scorer::{Ahead, Scorer};
+use crate::error::{Error, Result};
+use crate::mesh::{Mesh, MeshAxis};
+use crate::model::{Control, Shares};
+use crate::plan::bellman::Bellman;
+use crate::plan::continuation::{Smooth, SmoothValues};
+use crate::plan::look_ahead::{Choice, LOOK_AHEAD_STREAM, LookAhead};
+use crate::plan::minimise::{Trial, is_same_well};
+use crate::plan::model::{Action, Model, Scan};
+use crate::plan::solve::{Layer, Values};
+use crate::threads::kept;
+
+/// What a solution knows of a box of actions.
+pub(crate) struct Steering {
+    pub(super) choices: usize,
+    pub(super) smooth: Option<Smooth>,
+    pub(super) stages: Vec<Stage>,
+}
+
+/// The decisions of one stage.
+pub(super) struct Stage {
+    /// By node and choice; NaN where the choice has no action that is allowed.
+    pub shares: Vec<Shares>,
+    /// Absent where the values after the stage are read by the monotone model.
+    pub cubic: Option<CubicTerms>,
+    prepared: OnceLock<SmoothValues>,
+}
+
+/// What the cubic of some values is made with.
+#[derive(Clone)]
+pub(super) struct CubicTerms {
+    pub kinks: Vec<(usize, f64)>,
+    pub floor: f64,
+}
+
+impl Stage {
+    pub fn new(trials: &[Trial], cubic: Option<CubicTerms>) -> Self {
+        Self { shares: trials.iter().map(|trial| trial.shares).collect(), cubic, prepared: OnceLock::new() }
+    }
+
+    /// Where to search from at `point`: between the shares at the corners of its cell. Also says whether those all lie
+    /// in one well; if not, the start is that of the nearest.
+    #[inline]
+    pub fn guess(&self, mesh: &Mesh, (choice, choices): (usize, usize), point: &[f64]) -> (Shares, bool) {
+        let (mut mean, mut nearest, mut is_one_well) = (Shares::default(), (0.0, Trial::NONE.shares), true);
+        for_each_corner(&mesh.axes, point, (0, 1.0), &mut |node, weight| {
+            let own = self.shares[node * choices + choice];
+            mean.iter_mut().zip(own).for_each(|(mean, own)| *mean += weight * own);
+            is_one_well &= !own[0].is_nan() && (nearest.0 == 0.0 || is_same_well(&own, &nearest.1));
+            nearest = if weight > nearest.0 && !own[0].is_nan() { (weight, own) } else { nearest };
+        });
+        (if mean[0].is_nan() { nearest.1 } else { mean.map(|share| share.min(1.0)) }, is_one_well)
+    }
+}
+
+impl Steering {
+    /// The control behind an action of the finite model.
+    pub fn control(&self, stage: usize, node: usize, action: usize) -> Control {
+        let (stage, choice) = (&self.stages[stage.min(self.stages.len() - 1)], action % self.choices);
+        Control {
+            choice,
+            shares: stage.shares[node * self.choices + choice]
+                .map(|share| if share.is_nan() { 0.5 } else { share }),
+        }
+    }
+
+    fn scorer<'a>(
+        &'a self,
+        (model, scan): (&'a dyn Model, &'a Scan),
+        (bellman, values): (&'a Bellman, &'a Values),
+        stage: usize,
+    ) -> Scorer<'a> {
+        let own = &self.stages[stage];
+        let ahead = match (&self.smooth, &own.cubic) {
+            (Some(smooth), Some(CubicTerms { kinks, floor })) => Ahead::Cubic(
+                smooth,
+                kept(&own.prepared, || smooth.prepare(values.after(stage, Layer::Score), kinks, *floor)),
+            ),
+            _ => Ahead::Monotone(values.continuation(stage, Layer::Score).1),
+        };
+        Scorer {
+            model,
+            scan,
+            bellman,
+            ahead,
+            penalty: if values.minds_dead_ends(stage) { values.penalty } else { 0.0 },
+        }
+    }
+
+    /// The best control at `point`, and its score.
+    fn search(
+        &self,
+        scorer: Scorer<'_>,
+        point: &[f64],
+        stage: usize,
+        look: &mut LookAhead,
+    ) -> Result<(Control, f64)> {
+        let (mesh, mut best) = (&scorer.bellman.mesh, (0, Trial::NONE));
+        look.work.batch.stream = LOOK_AHEAD_STREAM;
+        for choice in 0..self.choices {
+            let (start, is_one_well) = self.stages[stage].guess(mesh, (choice, self.choices), point);
+            let found = scorer.search(point, choice, look, |search| {
+                let mut found = scorer.descend(search, start);
+                if !is_one_well {
+                    for_each_corner(&mesh.axes, point, (0, 1.0), &mut |node, _| {
+                        let shares = self.stages[stage].shares[node * self.choices + choice];
+                        if let Ok(incumbent) = found {
+                            found = search.try_neighbour(incumbent, shares);
+                        }
+                    });
+                }
+                // Beyond the box the nodes are no guide.
+                if mesh.contains(point) {
+                    found
+                } else {
+                    Ok(found?.or_better(scorer.descend_afresh(search)?))
+                }
+            })?;
+            best = if found.beats(&best.1) { (choice, found) } else { best };
+        }
+        match best.1.score.is_finite() {
+            true => Ok((Control { choice: best.0, shares: best.1.shares }, best.1.score)),
+            false => Err(Error::NoFeasibleAction { state: scorer.model.describe(point) }),
+        }
+    }
+
+    /// Writes the one pair of the best control at `point`, with a cost that gives it the score that the search found.
+    pub fn look_ahead(
+        &self,
+        model: (&dyn Model, &Scan),
+        solved: (&Bellman, &Values),
+        (point, stage): (&[f64], usize),
+        look: &mut LookAhead,
+    ) -> Result<()> {
+        let (control, score) = self.search(self.scorer(model, solved, stage), point, stage, look)?;
+        look.start_with(model.0, Action::Free(control).at(point))?;
+        solved.0.write_pairs(model.0, point, &mut look.work, &mut look.pairs)?;
+        let monotone = look.read(solved.1, stage, Layer::Score)[0];
+        look.work.batch.costs[0] += if monotone.is_finite() { score - monotone } else { 0.0 };
+        Ok(())
+    }
+
+    /// The best control at `point`, in a solution that runs no risk after the first step.
+    pub fn best(
+        &self,
+        model: (&dyn Model, &Scan),
+        solved: (&Bellman, &Values),
+        (point, stage): (&[f64], usize),
+        look: &mut LookAhead,
+    ) -> Result<Choice> {
+        let scorer = self.scorer(model, solved, stage);
+        let (control, score) = self.search(scorer, point, stage, look)?;
+        look.pairs.risks.clear();
+        if solved.0.has_region() {
+            scorer.scores(point, control.choice, &[control.shares], look, &mut [0.0])?;
+        }
+        let risk = look.first_risk(solved.1, stage, 0);
+        Ok(Choice { action: 0, control: Some(control), cost: score - scorer.penalty * risk, risk })
+    }
+}
+
+/// Visits the corners of the cell around `point`, with their multilinear weights.
+#[inline]
+fn for_each_corner(
+    axes: &[MeshAxis],
+    point: &[f64],
+    (node, weight): (usize, f64),
+    visit: &mut impl FnMut(usize, f64),
+) {
+    let (axis, rest) = (&axes[0], &axes[1..]);
+    let (cell, share) = axis.locate(point[0], 0);
+    for (step, part) in [(0, 1.0 - share), (1, share)].into_iter().filter(|corner| corner.1 > 0.0) {
+        let corner = (node * axis.count() + axis.fold(cell as isize + step), weight * part);
+        if rest.is_empty() {
+            visit(corner.0, corner.1)
+        } else {
+            for_each_corner(rest, &point[1..], corner, visit)
+        }
+    }
+}

@@ -1,0 +1,283 @@
+//! One search at every node, and the pairs of the controls that it finds.
+
+use std::collections::VecDeque;
+use std::sync::{Mutex, PoisonError};
+
+use super::floor::StageCosts;
+use super::scorer::{Ahead, Scorer};
+use super::steering::CubicTerms;
+use crate::error::Result;
+use crate::mesh::Mesh;
+use crate::model::Control;
+use crate::plan::bellman::{Bellman, NodePairs};
+use crate::plan::continuation::{Smooth, SmoothValues};
+use crate::plan::look_ahead::LookAhead;
+use crate::plan::minimise::{Trial, is_same_well};
+use crate::plan::model::{ActionBatch, Model, Scan};
+use crate::plan::settings::Settings;
+use crate::threads::for_each_piece;
+use crate::vector::least;
+
+/// The nodes that one thread searches at a time, and about the multiply-adds in one search.
+const TASK_NODES: usize = 32;
+const SEARCH_WORK: usize = 600;
+
+/// The nodes at which the short rule is compared with the full one.
+const RULE_SAMPLE: usize = 12;
+
+/// A model with a box of actions, on one mesh.
+pub(super) struct Nodes<'a> {
+    pub model: &'a dyn Model,
+    pub scan: &'a Scan,
+    pub bellman: &'a Bellman,
+    /// The box within which a fault of the model is an error.
+    pub home: Option<&'a Mesh>,
+    pub settings: &'a Settings,
+    pub costs: StageCosts,
+}
+
+/// What is done at one node, given its point and its part of a list.
+type Job<'a, T> = dyn Fn(usize, &[f64], &mut LookAhead, &mut [T]) -> Result<()> + Sync + 'a;
+
+impl<'a> Nodes<'a> {
+    pub fn new(
+        (model, scan): (&'a dyn Model, &'a Scan),
+        bellman: &'a Bellman,
+        home: Option<&'a Mesh>,
+        settings: &'a Settings,
+    ) -> Result<Self> {
+        Ok(Self { model, scan, bellman, home, settings, costs: StageCosts::new(model, scan, bellman)? })
+    }
+
+    pub fn choices(&self) -> usize {
+        self.scan.shape.choices
+    }
+
+    pub fn scorer(&self, ahead: Ahead<'a>, penalty: f64) -> Scorer<'a> {
+        Scorer { model: self.model, scan: self.scan, bellman: self.bellman, ahead, penalty }
+    }
+
+    /// Does a `job` where the node is evaluated, as its pairs would be.
+    fn visit<T>(
+        &self,
+        node: usize,
+        (point, look): (&mut Vec<f64>, &mut LookAhead),
+        part: &mut [T],
+        job: &Job<'_, T>,
+    ) -> Result<()> {
+        if self.bellman.buried_cost(node).is_some() {
+            return Ok(());
+        }
+        self.bellman.status.write_point(&self.bellman.mesh, node, point);
+        look.work.batch.stream = node as u64;
+        job(node, point, look, part).or_else(|fault| match self.home.filter(|home| !home.contains(point)) {
+            Some(home) => job(node, &home.inside(point), look, part).map_err(|_| fault),
+            None => Err(fault),
+        })
+    }
+
+    /// Does a `job` at every node, each with an equal part of `list`. The error is that of the first node that fails.
+    pub fn for_each<T: Send>(&self, list: &mut [T], work: usize, job: &Job<'_, T>) -> Result<()> {
+        let (width, faults) = (list.len() / self.bellman.mesh.count(), Mutex::new(Vec::new()));
+        let work = list.len() * work;
+        for_each_piece(list.chunks_mut(TASK_NODES * width), work, |task, list| {
+            let (mut point, mut nodes) =
+                (Vec::new(), (task * TASK_NODES..).zip(list.chunks_exact_mut(width)));
+            let done = LookAhead::with(|look| {
+                nodes.try_for_each(|(node, part)| self.visit(node, (&mut point, look), part, job))
+            });
+            if let Err(fault) = done {
+                faults.lock().unwrap_or_else(PoisonError::into_inner).push((task, fault));
+            }
+        });
+        let faults = faults.into_inner().unwrap_or_else(PoisonError::into_inner);
+        faults.into_iter().min_by_key(|fault| fault.0).map_or(Ok(()), |fault| Err(fault.1))
+    }
+
+    /// Improves the control of each node and choice against the `later` values, read through the `cubic` if there is one.
+    /// It also scans for other wells, if it is given a `turn` to shift the scan by. Gives the pairs of those controls,
+    /// and the least cost of a step.
+    pub fn step(
+        &self,
+        later: &[f64],
+        cubic: Option<(&Smooth, &CubicTerms)>,
+        penalty: f64,
+        trials: &mut [Trial],
+        turn: Option<usize>,
+    ) -> Result<(NodePairs, f64)> {
+        if let Some((smooth, terms)) = cubic {
+            let values = smooth.prepare(later, &terms.kinks, terms.floor);
+            self.sweep(self.scorer(Ahead::Cubic(smooth, &values), penalty), trials, turn)?;
+        } else {
+            self.sweep(
+                self.scorer(Ahead::Monotone(&self.bellman.continuation.prepared(later)), penalty),
+                trials,
+                turn,
+            )?;
+        }
+        let mut pairs = self.pairs(trials)?;
+        let lowest = pairs.table.costs.iter().copied().fold(self.costs.least, f64::min);
+        if cubic.is_some() {
+            self.freeze_cubic(&mut pairs, trials, later, penalty);
+        }
+        Ok((pairs, lowest))
+    }
+
+    fn sweep(&self, scorer: Scorer<'_>, trials: &mut [Trial], turn: Option<usize>) -> Result<()> {
+        self.for_each(trials, SEARCH_WORK, &|node, point, look, trials| {
+            for (choice, trial) in trials.iter_mut().enumerate() {
+                *trial = scorer.search(point, choice, look, |search| {
+                    let found = scorer.descend(search, trial.shares)?;
+                    turn.map_or(Ok(found), |turn| {
+                        search.scan(found, turn + self.bellman.mesh.shape.indices(node).sum::<usize>())
+                    })
+                })?;
+            }
+            Ok(())
+        })?;
+        self.pass_on_gains(scorer, trials)
+    }
+
+    /// Lets each node try the controls of its neighbours that lie in another well, for as long as some node gains.
+    fn pass_on_gains(&self, scorer: Scorer<'_>, trials: &mut [Trial]) -> Result<()> {
+        let (mesh, choices) = (&self.bellman.mesh, self.choices());
+        let offers = |trials: &[Trial], from: usize, queue: &mut VecDeque<(usize, usize)>| {
+            let neighbours = (0..mesh.dimension())
+                .flat_map(|axis| [-1, 1].map(|step| mesh.neighbour(from / choices, axis, step)));
+            let entries = neighbours.flatten().map(|node| node * choices + from % choices);
+            let differs = |&to: &usize| {
+                trials[from].score.is_finite() && !is_same_well(&trials[from].shares, &trials[to].shares)
+            };
+            queue.extend(entries.filter(differs).map(|to| (from, to)));
+        };
+        let (mut queue, mut point) = (VecDeque::new(), Vec::new());
+        (0..trials.len()).for_each(|from| offers(trials, from, &mut queue));
+        LookAhead::with(|look| {
+            while let Some((from, to)) = queue.pop_front() {
+                let (shares, before) = (trials[from].shares, trials[to]);
+                self.visit(
+                    to / choices,
+                    (&mut point, look),
+                    &mut trials[to..=to],
+                    &|_, point, look, own| {
+                        own[0] = scorer.search(point, to % choices, look, |search| {
+                            search.try_neighbour(own[0], shares)
+                        })?;
+                        Ok(())
+                    },
+                )?;
+                if trials[to].beats(&before) && !is_same_well(&trials[to].shares, &before.shares) {
+                    offers(trials, to, &mut queue);
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Lengthens the short rule until it is good enough for the best controls at a sample of the nodes. Says whether it
+    /// had to.
+    pub fn lengthen_rule(
+        &self,
+        later: &[f64],
+        (smooth, terms): (&mut Smooth, &CubicTerms),
+        trials: &[Trial],
+    ) -> Result<bool> {
+        if !smooth.uses_short_rule(self.model.outline()) {
+            return Ok(false);
+        }
+        let (values, first) = (smooth.prepare(later, &terms.kinks, terms.floor), smooth.rung());
+        while !self.is_rule_enough(smooth, &values, trials)? {
+            smooth.lengthen_rule();
+        }
+        Ok(smooth.rung() > first)
+    }
+
+    fn is_rule_enough(&self, smooth: &Smooth, values: &SmoothValues, trials: &[Trial]) -> Result<bool> {
+        let (mesh, mut is_enough, mut point) = (&self.bellman.mesh, [true], Vec::new());
+        for node in mesh.sample(RULE_SAMPLE * mesh.dimension() * mesh.dimension()) {
+            let own = &trials[node * self.choices()..][..self.choices()];
+            let Some((choice, _)) = least(own.iter().map(|trial| trial.score)) else { continue };
+            let job = |_, point: &[f64], look: &mut LookAhead, is_enough: &mut [bool]| {
+                let batch = &mut look.work.batch;
+                batch.select_all();
+                batch.controls.push(Control { choice, shares: own[choice].shares });
+                self.model.read_actions(point, batch)?;
+                is_enough[0] = !batch.moves[0]
+                    || smooth.is_rule_enough(
+                        (self.bellman.scope(self.model), mesh),
+                        values,
+                        (batch.pair(point, 0), batch),
+                        &mut look.work.writer.integrator,
+                    )?;
+                Ok(())
+            };
+            LookAhead::with(|look| self.visit(node, (&mut point, look), &mut is_enough, &job))?;
+            if !is_enough[0] {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// The monotone pairs of the controls, with one action for each choice.
+    fn pairs(&self, trials: &[Trial]) -> Result<NodePairs> {
+        let choices = self.choices();
+        let read = |node: usize, point: &[f64], batch: &mut ActionBatch| {
+            let own = &trials[node * choices..][..choices];
+            // A choice that has no allowed action still takes up its place.
+            let control = |(choice, trial): (usize, &Trial)| Control {
+                choice,
+                shares: trial.shares.map(|share| if share.is_nan() { 0.5 } else { share }),
+            };
+            batch.select_all();
+            batch.controls.extend(own.iter().enumerate().map(control));
+            self.model.read_actions(point, batch)?;
+            (0..choices)
+                .filter(|&choice| !own[choice].score.is_finite())
+                .for_each(|choice| batch.forbid(choice));
+            Ok(())
+        };
+        let mut pairs =
+            self.bellman.pairs_of_nodes(self.model, self.home, (choices, &read), self.settings)?;
+        self.costs.jumps.iter().for_each(|&(pair, change)| pairs.table.costs[pair] += change);
+        Ok(pairs)
+    }
+
+    /// Changes the costs of the `pairs` so that with the `later` values they have the scores that the cubic gave them.
+    fn freeze_cubic(&self, pairs: &mut NodePairs, trials: &[Trial], later: &[f64], penalty: f64) {
+        let (table, discount) = (&mut pairs.table, self.model.outline().discount());
+        let mut rest = table.expectations(&self.bellman.continuation, later);
+        rest.iter_mut().for_each(|rest| *rest *= discount);
+        table.risks().for_each(|(pair, risk)| rest[pair] += penalty * risk);
+        self.costs.jumps.iter().for_each(|&(pair, change)| rest[pair] -= change);
+        for ((cost, trial), rest) in table.costs.iter_mut().zip(trials).zip(rest) {
+            *cost = if trial.score.is_finite() && cost.is_finite() { trial.score - rest } else { *cost };
+        }
+    }
+
+    /// Where the best choice changes along the one continuous axis, the value has a kink between two nodes. Noise that
+    /// spans the cell integrates it rightly once these terms of Euler and Maclaurin are added at those nodes. On several
+    /// axes they average out along the kink.
+    pub fn kinks(&self, smooth: &Smooth, trials: &[Trial]) -> Vec<(usize, f64)> {
+        let (mesh, choices, mut kinks) = (&self.bellman.mesh, self.choices(), Vec::new());
+        let mut continuous = (0..mesh.dimension()).filter(|&axis| !mesh.axes[axis].is_discrete);
+        let (Some(axis), None, 2..) = (continuous.next(), continuous.next(), choices) else { return kinks };
+        let scores = |node: usize| trials[node * choices..][..choices].iter().map(|trial| trial.score);
+        for (node, next) in (0..mesh.count()).filter_map(|node| Some((node, mesh.neighbour(node, axis, 1)?)))
+        {
+            let (Some(own), Some(other)) = (least(scores(node)), least(scores(next))) else { continue };
+            let margins = [
+                trials[node * choices + other.0].score - own.1,
+                trials[next * choices + own.0].score - other.1,
+            ];
+            let (sum, gap) =
+                (margins[0] + margins[1], mesh.axes[axis].gap(mesh.shape.index(node, axis) as isize));
+            if sum.is_normal() && smooth.shared_deviation(axis).is_some_and(|deviation| deviation >= gap) {
+                let share = margins[0] / sum;
+                let term = -0.5 * sum * (share * share - share + 1.0 / 6.0);
+                kinks.extend([(node, (1.0 - share) * term), (next, share * term)]);
+            }
+        }
+        kinks
+    }
+}
