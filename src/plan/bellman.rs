@@ -4,12 +4,14 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use rayon::prelude::*;
+
 use super::assembly::assemble;
 use super::continuation::{Continuation, Link, Pairs, RowWriter, Table, Transition};
 use super::minimise::PairTable;
 use super::model::{
     ActionBatch, AdditiveLaw, Axes, Integrator, LawKind, Model, NodeStatus, Pair, Quadrature, Region, Scope,
-    average_over_jumps,
+    jump_corrections,
 };
 use super::settings::Settings;
 use super::survey::Survey;
@@ -54,6 +56,8 @@ pub(super) struct Bellman {
     pub continuation: Arc<Continuation>,
     region: Option<Region>,
     levels: Vec<Levels>,
+    /// Whether some law spans many cells, so that it matters how many.
+    has_wide_laws: bool,
 }
 
 /// Working space for writing the pairs of states.
@@ -132,7 +136,8 @@ impl Bellman {
         let (mut levels, filters): (Vec<Levels>, _) =
             mesh.axes.iter().zip(&survey.deviations).map(of_axis).unzip();
         let smoothing = Smoothing::new(&mesh.shape, filters, Vec::new());
-        memory::indexable("the grid with its coarser levels", [smoothing.length()])?;
+        let has_wide_laws = levels.iter().zip(&survey.deviations).any(|(levels, range)| levels.has_coarse() || range[1] > levels.widest_plain);
+memory::indexable("the grid with its coarser levels", [smoothing.length()])?;
         levels.iter_mut().zip(smoothing.shape.strides()).for_each(|(levels, &stride)| levels.stride = stride);
         Ok(Self {
             mesh,
@@ -141,6 +146,7 @@ impl Bellman {
             continuation: Arc::new(Continuation { table, levels: smoothing }),
             region,
             levels,
+has_wide_laws,
         })
     }
 
@@ -150,7 +156,7 @@ impl Bellman {
             quadrature: &self.quadrature,
             mesh: Some(&self.mesh),
             region: self.region.as_ref(),
-            measures: self.has_levels(),
+            measures: self.has_wide_laws,
         }
     }
 
@@ -234,7 +240,10 @@ impl Bellman {
             filter.map_or(Ok(()), |filter| filter(point, batch))
         };
         let mut pairs = self.pairs_of_nodes(model, home, (model.outline().actions, &read), settings)?;
-        self.average_over_jumps(model, &mut pairs.table.costs, &|point, action| {
+// The gaps that a filter leaves, and what the moves cost, would hide jumps.
+let is_hidden = filter.is_some() || self.is_sampled(model) || model.outline().has_transition_cost;
+let searched = is_hidden.then(|| self.stage_costs(model));
+        self.average_over_jumps(model, &mut pairs.table.costs, searched.as_deref(), &|point, action| {
             model.stage_cost(Pair::listed(point, action))
         });
         Ok(pairs)
@@ -291,11 +300,19 @@ impl Bellman {
         let sizes = [self.mesh.count(), actions];
         let table =
             assemble(settings, &self.continuation, sizes, SERIAL_PAIRS[usize::from(has_rows)], &writer)?;
-
         let mut undefined = undefined.into_inner().unwrap_or_else(PoisonError::into_inner);
         undefined.sort_by_key(|entry| entry.0);
         Ok(NodePairs { table, undefined })
     }
+
+/// The stage cost of each pair, or +∞.
+fn stage_costs(&self, model: &dyn Model) -> Vec<f64> {
+let mut costs = vec![f64::INFINITY; self.mesh.count() * model.outline().actions];
+costs.par_chunks_mut(model.outline().actions).enumerate().for_each_init(ActionBatch::default, |batch, (node, costs)| {
+ if model.read_actions(&self.point(node), batch).is_ok() { costs.copy_from_slice(&batch.costs); }
+});
+costs
+}
 
     /// Makes the `first` pair of a node whose every move costs +∞ lead surely to a dead end.
     fn write_dead_end(&self, model: &dyn Model, pairs: &mut Pairs, first: usize) {
@@ -324,21 +341,24 @@ impl Bellman {
                 .or_else(|fault| home.map_or(Err(fault), |home| model.terminal_cost(&home.inside(&point))))
         };
         let mut costs = (0..self.mesh.count()).map(at_node).collect::<Result<Vec<f64>>>()?;
-        self.average_over_jumps(model, &mut costs, &|point, _| {
+        self.average_over_jumps(model, &mut costs, None, &|point, _| {
             (!model.is_terminal(point)).then(|| model.terminal_cost(point).ok()).flatten()
         });
         Ok(costs)
     }
 
-    /// Where states are atoms and not spread out, the cost at a node is exact, and is left alone.
+    /// Averages `costs` over the jumps in them, or in those that are `searched`.
+/// Where states are atoms and not spread out, the cost at a node is exact, and is left alone.
     pub fn average_over_jumps(
         &self,
         model: &dyn Model,
         costs: &mut [f64],
+searched: Option<&[f64]>,
         cost_at: &(dyn Fn(&[f64], usize) -> Option<f64> + Sync),
     ) {
         if model.outline().is_diffuse() {
-            average_over_jumps(&self.mesh, costs, cost_at, &|axis| self.nodes_with_atoms(model, axis));
+            let corrections = jump_corrections(&self.mesh, searched.unwrap_or(costs), cost_at, &|axis| self.nodes_with_atoms(model, axis));
+corrections.into_iter().for_each(|(pair, change)| costs[pair] += change);
         }
     }
 

@@ -15,22 +15,22 @@ const ON_THE_NODE: f64 = 2e-6;
 /// The cost of an action at a point, or `None` where it is not defined.
 pub(crate) type CostAt<'a> = dyn Fn(&[f64], usize) -> Option<f64> + Sync + 'a;
 
-/// Corrects `costs` (by node, then action) beside each jump: a node gets the jump's average over the cell centred
+/// What to add to `costs` (by node, then action) beside each jump: a node gets the jump's average over the cell centred
 /// on it. A higher-order correction would overshoot, and a minimiser would collect the difference.
 ///
 /// Smooth costs are left as they are. So are the nodes of an axis that `exact_nodes` marks.
-pub(crate) fn average_over_jumps(
+pub(crate) fn jump_corrections(
     mesh: &Mesh,
-    costs: &mut [f64],
+    costs: &[f64],
     cost_at: &CostAt<'_>,
     exact_nodes: &dyn Fn(usize) -> Vec<bool>,
-) {
+) -> Vec<(usize, f64)> {
     let actions = costs.len() / mesh.count();
     let mut corrections = Vec::new();
     for axis in
         (0..mesh.axes.len()).filter(|&axis| !mesh.axes[axis].is_discrete && mesh.shape.counts()[axis] >= 4)
     {
-        let (costs, cells) = (&*costs, mesh.axes[axis].cells());
+        let cells = mesh.axes[axis].cells();
         // The pairs at one index along the axis lie side by side, in slabs that can be scanned as vectors.
         let (length, slabs) = (
             mesh.shape.strides()[axis] * actions,
@@ -64,9 +64,7 @@ pub(crate) fn average_over_jumps(
             );
         }
     }
-    for (pair, change) in corrections {
-        costs[pair] += change;
-    }
+    corrections
 }
 
 /// A cell, with one more on each side. At a face, the cell on the other side stands in for the missing one.

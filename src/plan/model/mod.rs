@@ -15,7 +15,7 @@ mod successors;
 
 pub(super) use adapter::{Adapter, Chart, GridChart};
 pub(super) use additive::{AdditiveLaw, AxisNoise, GAUSSIAN_REACH, absorb};
-pub(super) use cost_jumps::average_over_jumps;
+pub(super) use cost_jumps::jump_corrections;
 pub(super) use interface::{
     Action, ActionBatch, Draws, Fate, LawKind, Model, Outline, Pair, Responses, Status,
 };

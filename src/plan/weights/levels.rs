@@ -8,12 +8,16 @@ use crate::mesh::{Filter, MeshAxis, SIDES, SparseVectors};
 use crate::model::walls::confine;
 use crate::point::linspace;
 
-/// A level covers the cells that it is at least this many times as coarse as. Elsewhere it would save nothing.
-const LEAST_COARSENING: f64 = 1.9;
+/// A level covers cells of at most this share of its own. Wider ones would add more variance than it can take back.
+const WIDEST_COVERED: f64 = 0.75;
 
 /// The fewest cells of a level: between faces, and on a circle, where the two ends of a wide law meet and variance
 /// cannot be taken back across the seam.
 const FEWEST_CELLS: [f64; 2] = [4.0, 48.0];
+
+/// A level over a part of an axis must save this many nodes. Weights ripple where it ends, and the ends of a shorter one
+/// would lie beside the very jump that its cells were refined for.
+const LEAST_SAVING: f64 = 48.0;
 
 /// The nodes of one axis, followed by those of its coarser levels.
 #[derive(Debug)]
@@ -23,6 +27,8 @@ pub(crate) struct Levels {
     coarse: Vec<Level>,
     /// The most cells that a law's deviation may span on the level that it is given.
     resolution: f64,
+    /// A law of a larger deviation than this spans more than that somewhere on the mesh itself.
+    pub widest_plain: f64,
     /// How far apart two neighbouring nodes are in what a row reads.
     pub stride: usize,
 }
@@ -40,7 +46,7 @@ pub(super) struct Level {
 impl Levels {
     /// The levels for laws whose deviations lie in a range, and the filter that fills them if there are any.
     pub fn new(axis: &MeshAxis, [narrowest, widest]: [f64; 2], resolution: f64) -> (Self, Option<Filter>) {
-        let mut levels = Self { axis: axis.clone(), coarse: Vec::new(), resolution, stride: 1 };
+        let mut levels = Self { axis: axis.clone(), coarse: Vec::new(), resolution, widest_plain: resolution * axis.least_gap(), stride: 1 };
         let mut rows = SparseVectors::default();
         let coarsest =
             (2.0 * widest / resolution).min(axis.length() / FEWEST_CELLS[usize::from(axis.is_periodic)]);
@@ -84,12 +90,18 @@ impl Levels {
 impl Level {
     /// A level of about this spacing, whose averages are appended to `rows`.
     fn new(mesh: &MeshAxis, spacing: f64, rows: &mut SparseVectors) -> Option<Self> {
-        let is_fine = |cell: &usize| LEAST_COARSENING * mesh.gap(*cell as isize) <= spacing;
-        let (first, last) = ((0..mesh.cells()).find(is_fine)?, (0..mesh.cells()).rfind(is_fine)?);
+// The run of fine cells on which it saves the most nodes.
+let (mut best, mut start) = ((0.0, 0, 0), 0);
+for cell in 0..mesh.cells() {
+ start = if mesh.gap(cell as isize) > WIDEST_COVERED * spacing { cell + 1 } else { start };
+ let saving = (cell + 1 - start) as f64 - (mesh.points()[cell + 1] - mesh.points()[start]) / spacing;
+ best = if saving > best.0 { (saving, start, cell) } else { best };
+}
+let (saving, first, last) = best;
         let mut range = [mesh.points()[first], mesh.points()[last + 1]];
         let cells = ((range[1] - range[0]) / spacing).ceil();
         let is_whole = first == 0 && last + 1 == mesh.cells();
-        if cells < FEWEST_CELLS[0] || cells >= (last + 1 - first) as f64 || (mesh.is_periodic && !is_whole) {
+        if cells < FEWEST_CELLS[0] || saving <= if is_whole { 1.0 } else { LEAST_SAVING } || (mesh.is_periodic && !is_whole) {
             return None;
         }
         let spacing = (range[1] - range[0]) / cells;

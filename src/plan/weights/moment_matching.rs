@@ -35,6 +35,9 @@ const BLUR_RADIUS: f64 = 2.0;
 /// A gap between points that is this many times the one beside it may hold a jump.
 const UNEVEN_GAPS: f64 = 2.0;
 
+/// Additive noise that spans more than this many of the finest cells is spread over intervals, and not as points.
+const WIDEST_POINTS: f64 = 8.0;
+
 /// An atom or an edge of a law that holds less than this may be blurred.
 const FAINT_EDGE: f64 = 1e-5;
 
@@ -137,7 +140,9 @@ impl MomentMatcher {
         let (mut points, mut weights) = (std::mem::take(&mut self.points), std::mem::take(&mut self.weights));
         points.clear();
         weights.clear();
-        let cell = level.map_or_else(|| axis.gap_at(centre + noise.median()), |level| level.spacing);
+        let is_wide = deviation > WIDEST_POINTS * axis.least_gap();
+let cell = level.map_or_else(|| axis.gap_at(centre + noise.median()).min(if is_wide { deviation / WIDEST_POINTS } else { f64::INFINITY }), |level| level.spacing);
+let mut order = if is_wide { Order::OfTheShock } else { Order::None };
         let size = |fewest: usize| {
             ((POINTS_PER_CELL * deviation / cell).min(MOST_POINTS as f64) as usize)
                 .next_power_of_two()
@@ -151,8 +156,8 @@ impl MomentMatcher {
             }
             AxisNoise::Gaussian(_) => {
                 if let Some(level) = level.filter(|_| deviation < WIDEST_LATTICE * axis.length()) {
-                    aligned_gaussian(
-                        levels.target(Some(level)).axis,
+                    order = Order::None;
+aligned_gaussian(levels.target(Some(level)).axis,
                         centre,
                         deviation,
                         &mut points,
@@ -179,7 +184,7 @@ impl MomentMatcher {
                 *y = confine(axis.walls, *y);
             }
         }
-        let order = if let AxisNoise::Other(_) = noise { Order::OfTheShock } else { Order::None };
+        let order = if correction == Correction::None { Order::None } else { order };
         self.on_line(
             levels,
             level.filter(|_| correction != Correction::None),
@@ -207,7 +212,8 @@ impl MomentMatcher {
         let share = if may_coarsen && levels.len() > 1 { independent_share(points, weights) } else { 1.0 };
         let level = |axis: usize| levels[axis].level_for(share * deviations.get(axis)?);
         if let [only] = levels {
-            return self.on_line(only, level(0), (points, weights, order), correction, out);
+            let is_wide = deviations.first().is_some_and(|&deviation| deviation > only.widest_plain);
+return self.on_line(only, level(0), (points, weights, if is_wide { order } else { Order::None }), correction, out);
         }
         let chosen: Vec<Option<&Level>> = (0..levels.len()).map(level).collect();
         let targets = |tier: usize| -> Vec<Target> {
@@ -239,17 +245,19 @@ impl MomentMatcher {
         correction: Correction,
         out: &mut SparseVectors,
     ) {
-        let Some(coarse) = level else {
-            return self.spreader.spread(&[levels.target(None)], points, weights, correction, out);
-        };
-        let (radius, targets) =
-            (BLUR_RADIUS * coarse.spacing, [None, level].map(|level| levels.target(level)));
-        find_edges(points, weights, radius, &mut self.edges);
+        let targets = [None, level].map(|level| levels.target(level));
+let radius = level.map_or(0.0, |level| BLUR_RADIUS * level.spacing);
+match level {
+ Some(_) => find_edges(points, weights, radius, &mut self.edges),
+ None if order == Order::None => return self.spreader.spread(&targets[..1], points, weights, correction, out),
+ None => {}
+}
+let range = level.map_or([f64::INFINITY; 2], |level| level.range);
         self.tiers.iter_mut().for_each(Tier::clear);
         for (index, (&y, &weight)) in points.iter().zip(weights).enumerate().filter(|point| *point.1.1 > 0.0)
         {
-            let is_coarse = coarse.range[0] <= y
-                && y <= coarse.range[1]
+            let is_coarse = range[0] <= y
+                && y <= range[1]
                 && self.edges.iter().all(|edge| (y - edge).abs() > radius);
             let width =
                 match points.get(index.wrapping_sub(1)..index + 2).filter(|_| order == Order::OfTheShock) {

@@ -10,6 +10,10 @@ const SPARSEST_WINDOW: usize = 16;
 /// the fourth moment right too: the correction then inverts two hat functions to fourth order.
 const SHARPENING: f64 = 0.16;
 
+/// The most further variance that is taken back in a cell, in squares of its width. More would comb the weights, which is
+/// a first-order error where the values jump.
+const MOST_SURPLUS: f64 = 0.4;
+
 /// The nodes along one axis that take the weights: the mesh's own, or those of a coarser level.
 #[derive(Clone, Copy)]
 pub(crate) struct Target<'a> {
@@ -150,7 +154,7 @@ impl Spreader {
                 moment / width
             };
             (mass[cell], mass[cell + 1]) = (mass[cell] + (weight - above), mass[cell + 1] + above);
-            excess[(cell + usize::from(is_upper)).min(count - 2).max(1)] += added + weight * surplus;
+            excess[(cell + usize::from(is_upper)).min(count - 2).max(1)] += added + weight * lesser(surplus, MOST_SURPLUS * width * width);
         }
         true
     }
