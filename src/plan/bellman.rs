@@ -136,8 +136,11 @@ impl Bellman {
         let (mut levels, filters): (Vec<Levels>, _) =
             mesh.axes.iter().zip(&survey.deviations).map(of_axis).unzip();
         let smoothing = Smoothing::new(&mesh.shape, filters, Vec::new());
-        let has_wide_laws = levels.iter().zip(&survey.deviations).any(|(levels, range)| levels.has_coarse() || range[1] > levels.widest_plain);
-memory::indexable("the grid with its coarser levels", [smoothing.length()])?;
+        let has_wide_laws = levels
+            .iter()
+            .zip(&survey.deviations)
+            .any(|(levels, range)| levels.has_coarse() || range[1] > levels.widest_plain);
+        memory::indexable("the grid with its coarser levels", [smoothing.length()])?;
         levels.iter_mut().zip(smoothing.shape.strides()).for_each(|(levels, &stride)| levels.stride = stride);
         Ok(Self {
             mesh,
@@ -146,7 +149,7 @@ memory::indexable("the grid with its coarser levels", [smoothing.length()])?;
             continuation: Arc::new(Continuation { table, levels: smoothing }),
             region,
             levels,
-has_wide_laws,
+            has_wide_laws,
         })
     }
 
@@ -305,14 +308,19 @@ let searched = is_hidden.then(|| self.stage_costs(model));
         Ok(NodePairs { table, undefined })
     }
 
-/// The stage cost of each pair, or +∞.
-fn stage_costs(&self, model: &dyn Model) -> Vec<f64> {
-let mut costs = vec![f64::INFINITY; self.mesh.count() * model.outline().actions];
-costs.par_chunks_mut(model.outline().actions).enumerate().for_each_init(ActionBatch::default, |batch, (node, costs)| {
- if model.read_actions(&self.point(node), batch).is_ok() { costs.copy_from_slice(&batch.costs); }
-});
-costs
-}
+    /// The stage cost of each pair, or +∞.
+    fn stage_costs(&self, model: &dyn Model) -> Vec<f64> {
+        let mut costs = vec![f64::INFINITY; self.mesh.count() * model.outline().actions];
+        costs.par_chunks_mut(model.outline().actions).enumerate().for_each_init(
+            ActionBatch::default,
+            |batch, (node, costs)| {
+                if model.read_actions(&self.point(node), batch).is_ok() {
+                    costs.copy_from_slice(&batch.costs);
+                }
+            },
+        );
+        costs
+    }
 
     /// Makes the `first` pair of a node whose every move costs +∞ lead surely to a dead end.
     fn write_dead_end(&self, model: &dyn Model, pairs: &mut Pairs, first: usize) {
@@ -353,12 +361,14 @@ costs
         &self,
         model: &dyn Model,
         costs: &mut [f64],
-searched: Option<&[f64]>,
+        searched: Option<&[f64]>,
         cost_at: &(dyn Fn(&[f64], usize) -> Option<f64> + Sync),
     ) {
         if model.outline().is_diffuse() {
-            let corrections = jump_corrections(&self.mesh, searched.unwrap_or(costs), cost_at, &|axis| self.nodes_with_atoms(model, axis));
-corrections.into_iter().for_each(|(pair, change)| costs[pair] += change);
+            let corrections = jump_corrections(&self.mesh, searched.unwrap_or(costs), cost_at, &|axis| {
+                self.nodes_with_atoms(model, axis)
+            });
+            corrections.into_iter().for_each(|(pair, change)| costs[pair] += change);
         }
     }
 

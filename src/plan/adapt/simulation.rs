@@ -97,9 +97,9 @@ pub(super) fn simulated_error(
     seed: u64,
 ) -> Result<Option<Blame>> {
     let choose = |point: &[f64], stage: usize| match stage == 0 && point == start {
-true => Ok(occupation.first.taken()),
-false => Ok(solved.best(model, point, stage)?.taken()),
-};
+        true => Ok(occupation.first.taken()),
+        false => Ok(solved.best(model, point, stage)?.taken()),
+    };
     let visits: f64 = occupation.visits.iter().flatten().sum();
     let length = match solved.values.objective {
         Objective::Average => 2.0 * burn_in(model) as f64,

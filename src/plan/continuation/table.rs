@@ -16,6 +16,9 @@ use crate::shape::Shape;
 /// rows are cheaper.
 const SPARE_ENTRIES: [f64; 2] = [8.0, 4096.0];
 
+/// On one axis, an entry for noise that is not Gaussian costs as much as this many rows, and is less accurate.
+const ENTRY_IN_ROWS: f64 = 3.0;
+
 /// A row of correlated noise is no product, and costs about this many times more for each further axis.
 const CORRELATED_ROW_COST: f64 = 8.0;
 
@@ -87,9 +90,11 @@ impl Table {
         };
 
         let row_cost = if jumps.is_empty() { 1.0 } else { CORRELATED_ROW_COST.powi(dimension as i32 - 1) };
-        let most_entries = most_entries
-            .min(Link::MOST_ENTRIES)
-            .min(row_cost * pairs + SPARE_ENTRIES[0] * mesh.count() as f64 + SPARE_ENTRIES[1]);
+        let worthwhile = match dimension == 1 && !laws.is_empty() {
+            true => pairs / ENTRY_IN_ROWS,
+            false => row_cost * pairs + SPARE_ENTRIES[0] * mesh.count() as f64 + SPARE_ENTRIES[1],
+        };
+        let most_entries = most_entries.min(Link::MOST_ENTRIES).min(worthwhile);
         // A filter is as long as its noise is wide, however short the table.
         if steps.iter().enumerate().any(|(axis, step)| {
             step.is_some_and(|step| {

@@ -46,7 +46,13 @@ pub(super) struct Level {
 impl Levels {
     /// The levels for laws whose deviations lie in a range, and the filter that fills them if there are any.
     pub fn new(axis: &MeshAxis, [narrowest, widest]: [f64; 2], resolution: f64) -> (Self, Option<Filter>) {
-        let mut levels = Self { axis: axis.clone(), coarse: Vec::new(), resolution, widest_plain: resolution * axis.least_gap(), stride: 1 };
+        let mut levels = Self {
+            axis: axis.clone(),
+            coarse: Vec::new(),
+            resolution,
+            widest_plain: resolution * axis.least_gap(),
+            stride: 1,
+        };
         let mut rows = SparseVectors::default();
         let coarsest =
             (2.0 * widest / resolution).min(axis.length() / FEWEST_CELLS[usize::from(axis.is_periodic)]);
@@ -90,18 +96,22 @@ impl Levels {
 impl Level {
     /// A level of about this spacing, whose averages are appended to `rows`.
     fn new(mesh: &MeshAxis, spacing: f64, rows: &mut SparseVectors) -> Option<Self> {
-// The run of fine cells on which it saves the most nodes.
-let (mut best, mut start) = ((0.0, 0, 0), 0);
-for cell in 0..mesh.cells() {
- start = if mesh.gap(cell as isize) > WIDEST_COVERED * spacing { cell + 1 } else { start };
- let saving = (cell + 1 - start) as f64 - (mesh.points()[cell + 1] - mesh.points()[start]) / spacing;
- best = if saving > best.0 { (saving, start, cell) } else { best };
-}
-let (saving, first, last) = best;
+        // The run of fine cells on which it saves the most nodes.
+        let (mut best, mut start) = ((0.0, 0, 0), 0);
+        for cell in 0..mesh.cells() {
+            start = if mesh.gap(cell as isize) > WIDEST_COVERED * spacing { cell + 1 } else { start };
+            let saving =
+                (cell + 1 - start) as f64 - (mesh.points()[cell + 1] - mesh.points()[start]) / spacing;
+            best = if saving > best.0 { (saving, start, cell) } else { best };
+        }
+        let (saving, first, last) = best;
         let mut range = [mesh.points()[first], mesh.points()[last + 1]];
         let cells = ((range[1] - range[0]) / spacing).ceil();
         let is_whole = first == 0 && last + 1 == mesh.cells();
-        if cells < FEWEST_CELLS[0] || saving <= if is_whole { 1.0 } else { LEAST_SAVING } || (mesh.is_periodic && !is_whole) {
+        if cells < FEWEST_CELLS[0]
+            || saving <= if is_whole { 1.0 } else { LEAST_SAVING }
+            || (mesh.is_periodic && !is_whole)
+        {
             return None;
         }
         let spacing = (range[1] - range[0]) / cells;

@@ -6,6 +6,7 @@ mod lattice;
 mod levels;
 mod moment_matching;
 mod spread;
+mod tiers;
 
 pub(super) use cells::CellRule;
 pub(super) use correlated::CorrelatedRule;

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use super::lattice::{STENCIL_VARIANCE, lattice_gaussian, three_point};
 use super::levels::{Level, Levels};
 use super::spread::{Correction, Spreader, Target};
+use super::tiers::Tiers;
 use crate::mesh::{MeshAxis, SparseVectors};
 use crate::model::walls::{Wall, confine};
 use crate::normal;
 use crate::plan::model::{AxisNoise, GAUSSIAN_REACH, absorb};
 use crate::scalar_law::Rule;
-use crate::vector::{extremes, lesser, vectorised};
+use crate::vector::{extremes, vectorised};
 
 /// The points of a rule for each cell that the law's deviation spans. They then lie about half a cell apart.
 const POINTS_PER_CELL: f64 = 32.0;
@@ -32,9 +33,6 @@ const FARTHEST_POSITION: f64 = 1e15;
 /// A level blurs a point over this many of its cells on each side.
 const BLUR_RADIUS: f64 = 2.0;
 
-/// A gap between points that is this many times the one beside it may hold a jump.
-const UNEVEN_GAPS: f64 = 2.0;
-
 /// Additive noise that spans more than this many of the finest cells is spread over intervals, and not as points.
 const WIDEST_POINTS: f64 = 8.0;
 
@@ -55,64 +53,10 @@ pub(crate) struct MomentMatcher {
     spreader: Spreader,
     points: Vec<f64>,
     weights: Vec<f64>,
-    /// The points that keep to the mesh itself, and those that go to a coarse level.
-    tiers: [Tier; 2],
+    tiers: Tiers,
     edges: Vec<f64>,
     /// The lattice noise last used, and its variance.
     taps: (Vec<f64>, f64),
-}
-
-/// The part of a law that goes to one set of nodes.
-#[derive(Default)]
-struct Tier {
-    points: Vec<f64>,
-    weights: Vec<f64>,
-    /// The variance that cutting intervals into points has added, times its weight.
-    added: f64,
-    last_cell: usize,
-}
-
-impl Tier {
-    fn clear(&mut self) {
-        self.points.clear();
-        self.weights.clear();
-        (self.added, self.last_cell) = (0.0, 0);
-    }
-
-    /// Adds a weight that lies evenly over an interval around `y`, as one point for each cell of `axis` that it meets.
-    /// A point alone would sample the values, which is a first-order error where they jump.
-    #[inline]
-    fn add_interval(&mut self, axis: &MeshAxis, y: f64, width: f64, weight: f64) {
-        let (mut from, end, nodes) = (y - 0.5 * width, y + 0.5 * width, axis.points());
-        if !(from < end && from < axis.high() && end > axis.low()) {
-            self.points.push(y);
-            return self.weights.push(weight);
-        }
-        if !(nodes[self.last_cell] <= from && nodes.get(self.last_cell + 1).is_some_and(|&next| from < next))
-        {
-            self.last_cell =
-                if from < axis.low() { 0 } else { axis.cell_near(from, self.last_cell).min(axis.cells()) };
-        }
-        if from >= nodes[self.last_cell] && nodes.get(self.last_cell + 1).is_some_and(|&next| end <= next) {
-            self.points.push(y);
-            return self.weights.push(weight);
-        }
-        let (density, gap) = (weight / (end - from), axis.gap(self.last_cell as isize));
-        for &node in nodes[self.last_cell..].iter().chain([&end]) {
-            let to = lesser(node, end);
-            if to > from {
-                let (middle, part) = (0.5 * (from + to), density * (to - from));
-                self.points.push(middle);
-                self.weights.push(part);
-                // To take back more than a cell's worth would undo the spreading.
-                let offset = lesser((middle - y).abs(), gap);
-                (self.added, from) = (self.added + part * offset * offset, to);
-            }
-            if node >= end {
-                break;
-            }
-        }
-    }
 }
 
 impl MomentMatcher {
@@ -141,8 +85,17 @@ impl MomentMatcher {
         points.clear();
         weights.clear();
         let is_wide = deviation > WIDEST_POINTS * axis.least_gap();
-let cell = level.map_or_else(|| axis.gap_at(centre + noise.median()).min(if is_wide { deviation / WIDEST_POINTS } else { f64::INFINITY }), |level| level.spacing);
-let mut order = if is_wide { Order::OfTheShock } else { Order::None };
+        let cell = level.map_or_else(
+            || {
+                axis.gap_at(centre + noise.median()).min(if is_wide {
+                    deviation / WIDEST_POINTS
+                } else {
+                    f64::INFINITY
+                })
+            },
+            |level| level.spacing,
+        );
+        let mut order = if is_wide { Order::OfTheShock } else { Order::None };
         let size = |fewest: usize| {
             ((POINTS_PER_CELL * deviation / cell).min(MOST_POINTS as f64) as usize)
                 .next_power_of_two()
@@ -157,7 +110,8 @@ let mut order = if is_wide { Order::OfTheShock } else { Order::None };
             AxisNoise::Gaussian(_) => {
                 if let Some(level) = level.filter(|_| deviation < WIDEST_LATTICE * axis.length()) {
                     order = Order::None;
-aligned_gaussian(levels.target(Some(level)).axis,
+                    aligned_gaussian(
+                        levels.target(Some(level)).axis,
                         centre,
                         deviation,
                         &mut points,
@@ -213,7 +167,13 @@ aligned_gaussian(levels.target(Some(level)).axis,
         let level = |axis: usize| levels[axis].level_for(share * deviations.get(axis)?);
         if let [only] = levels {
             let is_wide = deviations.first().is_some_and(|&deviation| deviation > only.widest_plain);
-return self.on_line(only, level(0), (points, weights, if is_wide { order } else { Order::None }), correction, out);
+            return self.on_line(
+                only,
+                level(0),
+                (points, weights, if is_wide { order } else { Order::None }),
+                correction,
+                out,
+            );
         }
         let chosen: Vec<Option<&Level>> = (0..levels.len()).map(level).collect();
         let targets = |tier: usize| -> Vec<Target> {
@@ -229,8 +189,8 @@ return self.on_line(only, level(0), (points, weights, if is_wide { order } else 
         let is_covered = |(y, level): (&f64, &Option<&Level>)| {
             level.is_none_or(|level| level.range[0] <= *y && *y <= level.range[1])
         };
-        self.sort_into_tiers(points, weights, |point| point.iter().zip(&chosen).all(is_covered));
-        for (index, tier) in self.tiers.iter().enumerate().filter(|tier| !tier.1.weights.is_empty()) {
+        self.tiers.sort(points, weights, |point| point.iter().zip(&chosen).all(is_covered));
+        for (index, tier) in self.tiers.parts.iter().enumerate().filter(|tier| !tier.1.weights.is_empty()) {
             self.spreader.spread(&targets(index), &tier.points, &tier.weights, correction, out);
         }
     }
@@ -246,53 +206,26 @@ return self.on_line(only, level(0), (points, weights, if is_wide { order } else 
         out: &mut SparseVectors,
     ) {
         let targets = [None, level].map(|level| levels.target(level));
-let radius = level.map_or(0.0, |level| BLUR_RADIUS * level.spacing);
-match level {
- Some(_) => find_edges(points, weights, radius, &mut self.edges),
- None if order == Order::None => return self.spreader.spread(&targets[..1], points, weights, correction, out),
- None => {}
-}
-let range = level.map_or([f64::INFINITY; 2], |level| level.range);
-        self.tiers.iter_mut().for_each(Tier::clear);
-        for (index, (&y, &weight)) in points.iter().zip(weights).enumerate().filter(|point| *point.1.1 > 0.0)
-        {
-            let is_coarse = range[0] <= y
-                && y <= range[1]
-                && self.edges.iter().all(|edge| (y - edge).abs() > radius);
-            let width =
-                match points.get(index.wrapping_sub(1)..index + 2).filter(|_| order == Order::OfTheShock) {
-                    Some(&[before, _, after]) => {
-                        let (left, right) = ((y - before).abs(), (after - y).abs());
-                        lesser(0.5 * (left + right), lesser(left, right) * (0.5 + 0.5 * UNEVEN_GAPS))
-                    }
-                    _ => 0.0,
-                };
-            self.tiers[usize::from(is_coarse)].add_interval(
-                targets[usize::from(is_coarse)].axis,
-                y,
-                width,
-                weight,
-            );
+        let radius = level.map_or(0.0, |level| BLUR_RADIUS * level.spacing);
+        match level {
+            Some(_) => find_edges(points, weights, radius, &mut self.edges),
+            None if order == Order::None => {
+                return self.spreader.spread(&targets[..1], points, weights, correction, out);
+            }
+            None => {}
         }
-        for (tier, target) in self.tiers.iter().zip(targets).filter(|tier| !tier.0.weights.is_empty()) {
-            let correction = match correction {
-                Correction::Remove(surplus) => {
-                    Correction::Remove(surplus + tier.added / tier.weights.iter().sum::<f64>())
-                }
-                other => other,
-            };
+        let range = level.map_or([f64::INFINITY; 2], |level| level.range);
+        let is_coarse = |y: f64| {
+            range[0] <= y && y <= range[1] && self.edges.iter().all(|edge| (y - edge).abs() > radius)
+        };
+        match order {
+            Order::OfTheShock => {
+                self.tiers.sort_intervals(points, weights, targets.map(|target| target.axis), is_coarse)
+            }
+            Order::None => self.tiers.sort(points, weights, |point| is_coarse(point[0])),
+        }
+        for (tier, target) in self.tiers.parts.iter().zip(targets).filter(|tier| !tier.0.weights.is_empty()) {
             self.spreader.spread(&[target], &tier.points, &tier.weights, correction, out);
-        }
-    }
-
-    fn sort_into_tiers(&mut self, points: &[f64], weights: &[f64], is_coarse: impl Fn(&[f64]) -> bool) {
-        self.tiers.iter_mut().for_each(Tier::clear);
-        for (point, &weight) in
-            points.chunks_exact(points.len() / weights.len()).zip(weights).filter(|point| *point.1 > 0.0)
-        {
-            let tier = &mut self.tiers[usize::from(is_coarse(point))];
-            point.iter().for_each(|&y| tier.points.push(y));
-            tier.weights.push(weight);
         }
     }
 

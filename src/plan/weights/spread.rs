@@ -154,7 +154,8 @@ impl Spreader {
                 moment / width
             };
             (mass[cell], mass[cell + 1]) = (mass[cell] + (weight - above), mass[cell + 1] + above);
-            excess[(cell + usize::from(is_upper)).min(count - 2).max(1)] += added + weight * lesser(surplus, MOST_SURPLUS * width * width);
+            excess[(cell + usize::from(is_upper)).min(count - 2).max(1)] +=
+                added + weight * lesser(surplus, MOST_SURPLUS * width * width);
         }
         true
     }
