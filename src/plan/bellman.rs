@@ -243,9 +243,9 @@ impl Bellman {
             filter.map_or(Ok(()), |filter| filter(point, batch))
         };
         let mut pairs = self.pairs_of_nodes(model, home, (model.outline().actions, &read), settings)?;
-// The gaps that a filter leaves, and what the moves cost, would hide jumps.
-let is_hidden = filter.is_some() || self.is_sampled(model) || model.outline().has_transition_cost;
-let searched = is_hidden.then(|| self.stage_costs(model));
+        // The gaps that a filter leaves, and what the moves cost, would hide jumps.
+        let is_hidden = filter.is_some() || self.is_sampled(model) || model.outline().has_transition_cost;
+        let searched = is_hidden.then(|| self.stage_costs(model));
         self.average_over_jumps(model, &mut pairs.table.costs, searched.as_deref(), &|point, action| {
             model.stage_cost(Pair::listed(point, action))
         });
@@ -356,7 +356,7 @@ let searched = is_hidden.then(|| self.stage_costs(model));
     }
 
     /// Averages `costs` over the jumps in them, or in those that are `searched`.
-/// Where states are atoms and not spread out, the cost at a node is exact, and is left alone.
+    /// Where states are atoms and not spread out, the cost at a node is exact, and is left alone.
     pub fn average_over_jumps(
         &self,
         model: &dyn Model,

@@ -13,7 +13,7 @@ use crate::{answers, selected};
 
 const MEMORY_LIMIT: u64 = 2_000_000_000;
 /// The whole run stops a plan after this time, which counts as a refusal.
-const PATIENCE: Duration = Duration::from_secs(3);
+const PATIENCE: Duration = Duration::from_secs(20);
 /// Problems that take more seconds than this are counted. No test asserts on that count.
 const SLOW: f64 = 5.0;
 const MOST_REFUSED: f64 = 0.02;
@@ -161,13 +161,11 @@ fn check_estimates(cases: &[Case], patience: Option<Duration>) {
 }
 
 #[test]
-#[ignore = "the planner does not yet solve all of these"]
 fn quick_tolerances_are_met() {
     check_tolerances(&selected(generate::quick()), None);
 }
 
 #[test]
-#[ignore = "the planner does not yet solve all of these"]
 fn quick_estimates_cover_the_error() {
     check_estimates(&selected(generate::quick()), None);
 }

@@ -39,7 +39,8 @@ impl StageCosts {
                 .extend((0..columns).map(|column| cost_of(&point, control(column)).unwrap_or(f64::INFINITY)));
         }
         let mut averaged = plain.clone();
-        bellman.average_over_jumps(model, &mut averaged, None, &|point, column| cost_of(point, control(column)));
+        bellman
+            .average_over_jumps(model, &mut averaged, None, &|point, column| cost_of(point, control(column)));
         // Only a jump that lies at the same state whatever the action can be averaged over at a node.
         let shared = |(pair, (plain, averaged)): (usize, (&[f64], &[f64]))| {
             let changes = plain
