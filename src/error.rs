@@ -19,7 +19,10 @@ pub enum Error {
     InvalidParameter { name: &'static str, value: f64, expected: &'static str },
 
     /// A list has no entries.
-    #[error("there are no {what}; give at least one")]
+    #[error(
+        "there are no {what}; give at least one{}",
+        if *what == "actions" { ", or for a box of continuous actions, an `ActionGrid`" } else { "" }
+    )]
     Empty { what: &'static str },
 
     /// A list has the wrong length.

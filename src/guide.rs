@@ -14,4 +14,4 @@ macro_rules! pages {
     )*};
 }
 
-pages!(choosing, performance, quantecon, architecture);
+pages!(actions, choosing, performance, quantecon, architecture);

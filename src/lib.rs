@@ -40,6 +40,7 @@
 //! | [`Certificate::interval`] | proved | the optimal cost of the continuous problem |
 //! | [`bounds`] | proved before solving, and loose | the same |
 //! | [`Plan::error_estimate`] | an estimate, with no constants to supply | the same |
+//! | [`Plan::policy_loss_estimate`] | an estimate | how much more the plan's policy costs than the best |
 //! | [`MonteCarlo::evaluate`] | statistical, with a standard error | the true cost of a policy |
 //! | [`Solution::error_bound`] | proved | the finite model alone |
 //!
@@ -138,7 +139,7 @@ pub mod prelude {
     pub use crate::{
         ActionBox, ActionGrid, AdditiveNoise, Axis, Certificate, Certifier, ContinuousObjective, Diffusion,
         EmpiricalModel, EulerMaruyama, Explorer, Fallback, FiniteMdp, FiniteOutcomes, GridQuantizer,
-        Interval, Kernel, Law, Learner, LinearQLearning, Manhattan, Mdp, MedianQuantizer,
+        InterpolatedPolicy, Interval, Kernel, Law, Learner, LinearQLearning, Manhattan, Mdp, MedianQuantizer,
         MedianRepresentatives, Method, Metric, MonteCarlo, NearestBin, NearestQuantizer, Noise, Objective,
         OverflowQuantizer, PerAxis, Plan, Planner, Policy, Problem, Progress, QLearning, QTable, Quantizer,
         RandomPolicy, Regularity, ScalarLaw, Sde, ShockDriven, Simulator, Solution, Solver, StepSize, Stream,

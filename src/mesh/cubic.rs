@@ -117,8 +117,9 @@ impl CubicAxis {
             let (gap, secant) = (self.gaps[cell], secants[cell]);
             let own = lesser(around[1], around[2]);
             let convexity = if self.is_cautious { lesser(own, lesser(around[0], around[3])) } else { own };
-            let sag = -SAG_ALLOWANCE * gap * convexity.max(0.0);
-            let rise = RISE_ALLOWANCE * gap * lesser(around[1].abs(), around[2].abs());
+            let turn = inflection(around);
+            let sag = -SAG_ALLOWANCE * gap * (convexity.max(0.0) + turn);
+            let rise = RISE_ALLOWANCE * gap * (lesser(around[1].abs(), around[2].abs()) + turn);
             let [left, right] =
                 [slopes[cell] - secant, secant - slopes[cell + 1]].map(|bend| lesser(bend, rise).max(sag));
             net[0] = values[cell];
@@ -141,6 +142,17 @@ impl CubicAxis {
             }
         }
     }
+}
+
+/// Where the curvatures around a cell pass steadily through zero, the least of their steps; and otherwise zero. The
+/// gentlest curvature says nothing at such an inflection, while at a kink or a jump the steps go both ways.
+#[inline(always)]
+fn inflection(around: &[f64]) -> f64 {
+    if (around[0] < 0.0) == (around[3] < 0.0) {
+        return 0.0;
+    }
+    let steps = [0, 1, 2].map(|at| (around[at + 1] - around[at]) * (around[3] - around[0]).signum());
+    lesser(steps[0], lesser(steps[1], steps[2])).max(0.0)
 }
 
 /// The weights of the secants of the first `used` cells in the slope, at their node `at`, of the polynomial through

@@ -103,6 +103,29 @@ impl Mesh {
         search(&self.axes, point, 0, holds)
     }
 
+    /// Visits the corners of the cell around `point`, from the lowest on, with their multilinear weights.
+    #[inline]
+    pub fn for_each_corner(&self, point: &[f64], visit: &mut impl FnMut(usize, f64)) {
+        fn descend(
+            axes: &[MeshAxis],
+            point: &[f64],
+            (node, weight): (usize, f64),
+            visit: &mut impl FnMut(usize, f64),
+        ) {
+            let (axis, rest) = (&axes[0], &axes[1..]);
+            let (cell, share) = axis.locate(point[0], 0);
+            for (step, part) in [(0, 1.0 - share), (1, share)] {
+                let corner = (node * axis.count() + axis.fold(cell as isize + step), weight * part);
+                match rest {
+                    _ if part == 0.0 => {}
+                    [] => visit(corner.0, corner.1),
+                    _ => descend(rest, &point[1..], corner, visit),
+                }
+            }
+        }
+        descend(&self.axes, point, (0, 1.0), visit);
+    }
+
     pub fn corners(&self, point: &[f64]) -> Vec<usize> {
         let mut corners = Vec::new();
         self.any_corner(point, &mut |corner| {

@@ -76,7 +76,7 @@ pub(crate) mod sealed {
 /// list, and a model of your own declares it in [`Mdp::action_box`](super::Mdp::action_box).
 ///
 /// The limits belong to the box, and the cost may be +∞ on them. The model's closures are never called with an action
-/// outside them. The guide says how the best action is found.
+/// outside them. The [guide](crate::guide::actions) says how the best action is found.
 ///
 /// ```
 /// use quantized_mdp::prelude::*;
@@ -103,6 +103,9 @@ trait Limits<X, U>: Send + Sync {
     fn place_one(&self, x: &X, control: Control) -> Result<U>;
 
     fn contains(&self, x: &X, u: &U) -> bool;
+
+    #[cfg(feature = "plot")]
+    fn first_coordinate(&self, u: &U) -> f64;
 }
 
 /// Gives the actions at the lower and the upper limits of each of some choices.
@@ -127,6 +130,11 @@ where
 
     fn place_one(&self, x: &X, control: Control) -> Result<U> {
         Ok(between(&checked((self.of)(x, control.choice), x)?, &control))
+    }
+
+    #[cfg(feature = "plot")]
+    fn first_coordinate(&self, u: &U) -> f64 {
+        u.numbers()[0]
     }
 
     fn contains(&self, x: &X, u: &U) -> bool {
@@ -233,6 +241,11 @@ impl<X, U> ActionBox<'_, X, U> {
     /// Whether `u` lies within the limits at `x`.
     pub fn contains(&self, x: &X, u: &U) -> bool {
         self.limits.contains(x, u)
+    }
+
+    #[cfg(feature = "plot")]
+    pub(crate) fn first_coordinate(&self, u: &U) -> f64 {
+        self.limits.first_coordinate(u)
     }
 
     pub(crate) fn action(&self, x: &X, control: Control) -> Result<U> {

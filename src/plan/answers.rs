@@ -76,9 +76,13 @@ impl<'a> Answers<'a> {
     /// The best action at any state. Beyond a face the values are flat, so a look-ahead that stays out there sees no
     /// reason to return; the nearest node then decides among the actions that are allowed at the state itself.
     pub fn action(&self, point: &[f64], stage: usize, question: Question) -> Result<Action> {
-        let question = if self.home().contains(point) { question } else { Question::Attempt };
-        let (action, solved) =
-            (self.choice(point, stage, question)?.taken(), self.solution(point, stage, question)?);
+        let is_home = self.home().contains(point);
+        let question = if is_home { question } else { Question::Attempt };
+        let action = self.choice(point, stage, question)?.taken();
+        if is_home {
+            return Ok(action);
+        }
+        let solved = self.solution(point, stage, question)?;
         if solved.mesh().contains(point)
             || median_step(self.model, action.at(point))?.is_none_or(|next| solved.mesh().contains(&next))
         {

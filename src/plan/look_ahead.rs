@@ -171,6 +171,12 @@ impl Solved {
         look: &'a mut LookAhead,
     ) -> Result<&'a mut [f64]> {
         look.read(&self.values, stage, Layer::Score);
+        if let Some(narrow) =
+            self.narrow.as_ref().filter(|_| !self.values.has_risk() && look.pairs.risks.is_empty())
+        {
+            let later = (self.values.after(stage, Layer::Score), stage);
+            narrow.rescore((model, &self.bellman), later, point, &mut look.work, &mut look.values)?;
+        }
         if is_nearly_undiscounted(&self.values) && self.steering.is_none() {
             self.value_standing_still(model, point, look)?;
             break_tie(&self.values, &mut look.values, self.values.policy(0)[self.mesh().nearest(point)]);
@@ -197,6 +203,39 @@ impl Solved {
             seen.push(action);
         }
         Ok(())
+    }
+
+    /// How much more `pair` costs than the best action at its state, by the mesh's values.
+    pub fn advantage(&self, model: &dyn Model, pair: Pair<'_>, stage: usize) -> Result<f64> {
+        let best = self.best(model, pair.point, stage)?;
+        let own = LookAhead::with(|look| {
+            if let (Some(steering), Some(scan), false) =
+                (&self.steering, &model.outline().scan, self.values.has_risk())
+            {
+                let control = scan.control(pair.action, pair.control);
+                return steering.cost(
+                    (model, scan),
+                    (&self.bellman, &self.values),
+                    (pair.point, stage),
+                    control,
+                    look,
+                );
+            } else if best.taken() == pair.control.map_or(Action::Listed(pair.action), Action::Free) {
+                return Ok(best.cost);
+            }
+            if pair.control.is_some() {
+                look.start_with(model, pair)
+            } else {
+                look.start(model, pair.point)
+            }?;
+            self.bellman.write_pairs(model, pair.point, &mut look.work, &mut look.pairs)?;
+            let score = self.score(model, pair.point, stage, look)?[pair.action];
+            Ok(match self.values.has_risk() {
+                true => look.read(&self.values, stage, Layer::Cost)[pair.action],
+                false => score - self.values.penalty * look.first_risk(&self.values, stage, pair.action),
+            })
+        })?;
+        Ok((own - best.cost).max(0.0))
     }
 
     /// The best action at `point` by the mesh's values.

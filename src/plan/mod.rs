@@ -14,6 +14,7 @@ mod dead_ends;
 mod look_ahead;
 mod minimise;
 mod model;
+mod narrow;
 #[allow(clippy::module_inception, reason = "each public type has the file of its name")]
 mod plan;
 mod planned;

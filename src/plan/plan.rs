@@ -6,22 +6,26 @@ use std::sync::Arc;
 use super::adapt::{self, Question, median_step};
 use super::answers::{Answers, best_allowed};
 use super::bins::BinChart;
+use super::continuous::tabulate;
 use super::look_ahead::Choice;
-use super::model::{Action, Adapter, Chart, GridChart, Pair};
+use super::model::{Action, Adapter, Chart, GridChart, Pair, Scan};
 use super::planned::Planned;
 use crate::error::{Error, Result, in_range, require};
 use crate::finite::{FiniteMdp, Solution};
 use crate::memory;
-use crate::model::{Mdp, cost_if_ended, listed_actions};
-use crate::policy::{MonteCarlo, Policy, QTable, SimulatedCost, Situation};
-use crate::quantize::{Grid, Quantizer};
+use crate::mesh::MeshAxis;
+use crate::model::{ContinuousAction, Control, Mdp, cost_if_ended, listed_actions};
+use crate::point::Point;
+use crate::policy::{InterpolatedPolicy, MonteCarlo, Policy, QTable, SimulatedCost, Situation};
+use crate::quantize::{Grid, GridQuantizer, Quantizer};
 
 /// A solved model, which gives the value function and an optimal action at any real state.
 /// [`Planner`](super::Planner) makes it. Clones share what was solved.
 ///
 /// A plan answers by looking one step ahead on the true model, so its value is accurate between the grid's
 /// nodes and its action is feasible at the state itself. That costs one evaluation of the model per action;
-/// [`table`](Self::table) answers in constant time.
+/// [`table`](Self::table) answers in constant time, and so does [`interpolated_policy`](Self::interpolated_policy) for a
+/// box of actions.
 ///
 /// The grid's box says where answers are wanted, and is no wall. If the answer at a state depends on what lies beyond
 /// the box, the plan first solves again on a wider grid, and keeps that solution for later questions.
@@ -176,11 +180,17 @@ impl<M: Mdp, Q: Quantizer<State = M::State>> Plan<M, Q> {
     where
         Q: Clone,
     {
-        let (objective, actions, bins) = (
-            self.model.objective(),
-            listed_actions(&self.model, "a table of action values")?,
-            self.quantizer.bin_count(),
-        );
+        if self.model.action_box().is_some() {
+            let remedy =
+                "call `interpolated_policy`, or give the model a list of actions, such as an `ActionGrid`";
+            return Err(Error::Unsupported {
+                method: "a table of action values",
+                case: "a box of continuous actions",
+                remedy,
+            });
+        }
+        let (objective, actions, bins) =
+            (self.model.objective(), self.model.actions(), self.quantizer.bin_count());
         memory::check(
             "the table",
             &[objective.stages().unwrap_or(1), bins, actions.len(), 16],
@@ -205,6 +215,57 @@ impl<M: Mdp, Q: Quantizer<State = M::State>> Plan<M, Q> {
             .gain
             .map(|gain| self.value(&self.quantizer.representative(bins / 2)).unwrap_or(gain));
         QTable::new(self.quantizer.clone(), actions.to_vec(), objective, values, gain)
+    }
+
+    /// For a box of actions: the best one at each node of the grid, as an owned policy that interpolates between them in
+    /// constant time, and can be saved.
+    ///
+    /// ```
+    /// use quantized_mdp::prelude::*;
+    ///
+    /// let kernel = AdditiveNoise::gaussian(|x: f64, u: f64| 0.9 * x + u, 1.0)?;
+    /// let cost = |x: f64, u: f64| x * x + 0.5 * u * u;
+    /// let mdp = Problem::new(kernel, cost, ActionBox::new(-9.0, 9.0)?, Objective::Discounted(0.95))?;
+    /// let plan = Planner::new(&mdp).solve(&UniformQuantizer::new(-8.0, 8.0, 16)?)?;
+    /// assert!((plan.interpolated_policy()?.action(&1.3)? - plan.action(&1.3)?).abs() < 1e-4);
+    /// # Ok::<(), quantized_mdp::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Unsupported`] if the actions are a list, or the grid is not on the state's own coordinates. Otherwise as
+    /// for [`table`](Self::table).
+    pub fn interpolated_policy(&self) -> Result<InterpolatedPolicy<M::State, M::Action>>
+    where
+        M::State: Point,
+        M::Action: ContinuousAction,
+    {
+        let refusal = |case, remedy| Error::Unsupported { method: "an interpolated policy", case, remedy };
+        let (Some(limits), Some(solved)) = (self.model.action_box(), self.planned.own_nodes()) else {
+            return Err(refusal("a list of actions", "call `table`"));
+        };
+        let (grid, chart) = self.chart()?;
+        if !grid.is_cartesian {
+            return Err(refusal("a grid that is not on the state's own coordinates", "use the plan itself"));
+        }
+        let (mesh, stages, scan) = (solved.mesh(), self.model.objective().stages(), Scan::new(limits.shape));
+        let sizes = [stages.unwrap_or(1), mesh.count(), size_of::<(M::Action, Result<Control>)>()];
+        memory::check("the policy", &sizes, self.planned.settings.memory_limit)?;
+        let best = |point: &[f64], stage: usize| {
+            let pair = self.choose(&chart.read(point), stage, Question::Attempt)?.at(point);
+            Ok(scan.control(pair.action, pair.control))
+        };
+        let (controls, blends) =
+            tabulate((mesh, &|node| solved.bellman.point(node)), stages.unwrap_or(1), &best)?;
+        let action = |(entry, control): (usize, Option<Control>)| {
+            control
+                .map(|control| {
+                    limits.action(&chart.read(&solved.bellman.point(entry % mesh.count())), control)
+                })
+                .transpose()
+        };
+        let actions = controls.into_iter().enumerate().map(action).collect::<Result<_>>()?;
+        let axes: Vec<_> = mesh.axes.iter().map(MeshAxis::to_axis).collect::<Result<_>>()?;
+        InterpolatedPolicy::new(GridQuantizer::new(axes)?, stages, actions, blends)
     }
 
     /// An estimate, in cost units, of the gap between [`value`](Self::value) at `x` and the optimal cost of the
@@ -236,6 +297,39 @@ impl<M: Mdp, Q: Quantizer<State = M::State>> Plan<M, Q> {
         self.about_live(x, &mut |answers, point| match &self.planned.known_error {
             Some((start, error)) if start == point => Ok(*error),
             _ => adapt::error_estimate(answers.model, answers.start(point)?, point, value, answers.settings),
+        })
+    }
+
+    /// An estimate, in cost units, of how much more the plan's policy costs from `x` than the best policy of the
+    /// continuous problem with the same actions.
+    ///
+    /// The model is solved again on a finer grid, and the plan's policy is run on the true model. Each of its decisions
+    /// is charged what the finer solution says that it loses. The loss is of second order in the action's error, so it is
+    /// often far below the [error of the value](Self::error_estimate). It is not a bound.
+    ///
+    /// ```
+    /// use quantized_mdp::prelude::*;
+    ///
+    /// let kernel = AdditiveNoise::gaussian(|x: f64, u: f64| 0.9 * x + u, 0.3)?;
+    /// let cost = |x: f64, u: f64| x.powi(4) + u * u;
+    /// let mdp = Problem::new(kernel, cost, ActionBox::new(-3.0, 3.0)?, Objective::Discounted(0.9))?;
+    /// let [rough, fine] = [8, 64].map(|cells| Planner::new(&mdp).solve(&UniformQuantizer::new(-3.0, 3.0, cells)?));
+    /// assert!(fine?.policy_loss_estimate(&1.0)? < 1e-3 * rough?.policy_loss_estimate(&1.0)?);
+    /// # Ok::<(), quantized_mdp::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`error_estimate`](Self::error_estimate).
+    #[doc(alias = "regret")]
+    pub fn policy_loss_estimate(&self, x: &M::State) -> Result<f64> {
+        self.value(x)?;
+        let chart = self.chart()?.1;
+        let choose = |point: &[f64], stage: usize| self.choose(&chart.read(point), stage, Question::Attempt);
+        self.about_live(x, &mut |answers, point| {
+            let loss =
+                adapt::policy_loss(answers.model, answers.start(point)?, point, &choose, answers.settings)?;
+            let is_known = self.planned.known_error.as_ref().is_some_and(|known| known.0 == point);
+            Ok(if is_known { loss.min(self.planned.known_loss) } else { loss })
         })
     }
 

@@ -24,6 +24,8 @@ pub(super) struct Planned {
     pub was_stopped: bool,
     /// The state that the grid was chosen for, and the estimate of the error there.
     pub known_error: Option<(Vec<f64>, f64)>,
+    /// What the policy loses from that state at most.
+    pub known_loss: f64,
 }
 
 impl Planned {
@@ -41,6 +43,7 @@ impl Planned {
             settings: settings.precise().unobserved(),
             was_stopped,
             known_error: None,
+            known_loss: f64::INFINITY,
         }
     }
 
@@ -52,6 +55,7 @@ impl Planned {
             settings: settings.precise().unobserved(),
             was_stopped,
             known_error: None,
+            known_loss: f64::INFINITY,
         }
     }
 

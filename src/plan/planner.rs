@@ -152,7 +152,7 @@ impl<M: Mdp> Planner<M> {
 
     /// Chooses the grid too: finds where the controlled process lives from `start`, then widens the box and
     /// refines each axis until the [estimated](Plan::error_estimate) error at `start` is under `tolerance`
-    /// times the value there.
+    /// times the value there, and so is the [loss of the policy](Plan::policy_loss_estimate).
     ///
     /// A value near zero has no useful relative error, so the value is taken to be at least 1% of what it would
     /// be if every cost were replaced by its magnitude. The box only grows along true steps of the process, and
@@ -306,5 +306,6 @@ fn to_tolerance(
     let mut planned = Planned::on_nodes(Extensible::searched(refined.solved), &refined.settings);
     (planned.was_stopped, planned.known_error) =
         (refined.error.is_none(), refined.error.map(|error| (start.to_vec(), error)));
+    planned.known_loss = refined.loss;
     Ok((planned, axes))
 }

@@ -7,6 +7,7 @@ use super::continuation::{Continuation, Prepared};
 use super::continuous::{Steering, solve_box};
 use super::minimise::{ListOperator, PairTable};
 use super::model::{Action, Model};
+use super::narrow::NarrowNoise;
 use super::settings::{FURTHER_SWEEPS, Settings};
 use crate::error::{Error, Result};
 use crate::finite::{FiniteMdp, Solution};
@@ -294,6 +295,8 @@ pub(super) struct Solved {
     pub undefined: Vec<(usize, Error)>,
     /// Present if the actions are a box.
     pub steering: Option<Steering>,
+    /// Present for a list whose noise may depend on the action.
+    pub narrow: Option<NarrowNoise>,
     /// By stage, all but the stage cost of each pair's value, made when it is first read.
     pub(super) pair_continuations: Vec<OnceLock<Result<Vec<f64>>>>,
 }
@@ -332,7 +335,8 @@ impl Solved {
             settings,
         )?;
         let pair_continuations = vec![OnceLock::new(); objective.stages().unwrap_or(1)];
-        Ok(Self { bellman, values, undefined: pairs.undefined, steering: None, pair_continuations })
+        let narrow = NarrowNoise::new(model, settings.memory_limit);
+        Ok(Self { bellman, values, undefined: pairs.undefined, steering: None, narrow, pair_continuations })
     }
 
     /// A rough solution on every other node, if that pays. Any fault of the model shows in the real solve.

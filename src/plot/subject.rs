@@ -16,7 +16,8 @@ use crate::quantize::{Grid, Quantizer};
 /// A [`Plan`] or a [`QTable`]: something with a value and an action at each state of a grid.
 ///
 /// A finite horizon is drawn at its first stage, and an average cost by its relative values. Actions that
-/// print as numbers are drawn to scale, and any others by their `Debug` names. States that have no answer,
+/// print as numbers are drawn to scale, and any others by their `Debug` names. Of a box of actions, the first
+/// coordinate is drawn. States that have no answer,
 /// because nothing is feasible or known there or the cost is infinite, are left blank.
 pub trait Subject: sealed::Answers {}
 
@@ -32,6 +33,9 @@ mod sealed {
         fn grid(&self) -> Option<Grid<'_, Self::State>>;
         fn actions(&self) -> &[Self::Action];
         fn objective(&self) -> Objective;
+        fn name(&self, action: &Self::Action) -> String {
+            format!("{action:?}")
+        }
         /// The value at `x`, and the action unless the process has ended there.
         fn answer(&self, x: &Self::State) -> Result<(f64, Option<Self::Action>)>;
     }
@@ -51,6 +55,12 @@ impl<M: Mdp, Q: Quantizer<State = M::State>> sealed::Answers for Plan<M, Q> {
 
     fn objective(&self) -> Objective {
         self.model().objective()
+    }
+
+    fn name(&self, action: &M::Action) -> String {
+        self.model()
+            .action_box()
+            .map_or_else(|| format!("{action:?}"), |limits| limits.first_coordinate(action).to_string())
     }
 
     fn answer(&self, x: &M::State) -> Result<(f64, Option<M::Action>)> {
@@ -116,9 +126,9 @@ impl Readings {
         let read = grid.coordinates.read;
         let answer = |point: &[f64]| {
             let (value, action) = subject.answer(&read(point))?;
-            Ok((value, action.map(|action| format!("{action:?}"))))
+            Ok((value, action.map(|action| subject.name(&action))))
         };
-        let names = subject.actions().iter().map(|action| format!("{action:?}")).collect();
+        let names = subject.actions().iter().map(|action| subject.name(action)).collect();
         Self::of_names(&answer, points.as_flattened(), N, names)
     }
 

@@ -5,6 +5,7 @@
 //! | To | Use |
 //! |---|---|
 //! | Look up an action by bin, without the model | [`QTable`], which planners and learners both give |
+//! | The same for a box of actions | [`InterpolatedPolicy`] |
 //! | Answer where a learned table has no data | [`NearestBin`], or [`Fallback`] with a second policy |
 //! | Act at random, as a baseline | [`RandomPolicy`] |
 //! | Estimate what a policy costs, with a standard error | [`MonteCarlo::evaluate`] |
@@ -13,6 +14,7 @@
 
 mod estimate;
 mod fallback;
+mod interpolated;
 mod monte_carlo;
 mod occupation;
 mod path_cost;
@@ -25,6 +27,7 @@ mod walker;
 pub(crate) use estimate::Tally;
 pub use estimate::{Comparison, SimulatedCost};
 pub use fallback::{Fallback, NearestBin};
+pub use interpolated::InterpolatedPolicy;
 pub use monte_carlo::{MonteCarlo, Trajectory};
 pub use random::RandomPolicy;
 pub use rule::{Policy, Situation};

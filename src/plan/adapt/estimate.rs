@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::explore::Exploration;
 use super::occupation::{Occupation, visits};
 use super::residual::{Blame, residual_error};
-use super::simulation::{Chooser, simulated_error};
+use super::simulation::{Chooser, Simulated, simulated_error};
 use super::tails::neglected_cost;
 use super::widen::{DiscreteAxes, Leaks, MOST_WIDENINGS, UNSTABLE, wider_mesh};
 use crate::error::{Error, Result};
@@ -68,7 +68,7 @@ impl Outlook<'_> {
 
 impl<'a> Inquiry<'a> {
     /// An inquiry into a plan that was solved on a given grid.
-    fn into_plan(model: &'a dyn Model, start: &'a [f64], home: &Mesh, settings: &Settings) -> Self {
+    pub fn into_plan(model: &'a dyn Model, start: &'a [f64], home: &Mesh, settings: &Settings) -> Self {
         Self {
             model,
             start,
@@ -80,7 +80,7 @@ impl<'a> Inquiry<'a> {
         }
     }
 
-    fn outlook<'b>(&self, solved: &'b Solved) -> Result<Outlook<'b>> {
+    pub fn outlook<'b>(&self, solved: &'b Solved) -> Result<Outlook<'b>> {
         Ok(Outlook {
             first: Some(solved),
             latest: None,
@@ -215,8 +215,8 @@ impl<'a> Inquiry<'a> {
         ))
     }
 
-    /// The second leg, if it shows more than the error that is `known`.
-    pub fn second_leg(&self, outlook: &Outlook<'_>, known: f64) -> Result<Option<Blame>> {
+    /// The second leg, given the error that is `known`.
+    pub fn second_leg(&self, outlook: &Outlook<'_>, known: f64) -> Result<Simulated> {
         simulated_error(
             self.model,
             outlook.solved(),
@@ -243,7 +243,7 @@ pub(crate) fn error_estimate(
     let (blame, rest) = inquiry.first_leg(&outlook)?;
     let first = blame.total() + rest;
     Ok((outlook.occupation.value - value).abs()
-        + inquiry.second_leg(&outlook, first)?.map_or(first, |blame| blame.total()))
+        + inquiry.second_leg(&outlook, first)?.blame.map_or(first, |blame| blame.total()))
 }
 
 /// An estimate of the error of a diffusion's time step, given the model at its own step and at half of that.

@@ -10,6 +10,7 @@ mod exact_values;
 mod explore;
 mod exposure;
 mod extension;
+mod loss;
 mod occupation;
 mod reachability;
 mod refine;
@@ -20,6 +21,7 @@ mod widen;
 
 pub(super) use estimate::{error_estimate, share_outside, time_step_error};
 pub(super) use extension::{Extensible, Question};
+pub(super) use loss::policy_loss;
 pub(super) use reachability::median_step;
 pub(super) use refine::refine;
 pub(super) use simulation::simulated_cost;

@@ -65,6 +65,8 @@ pub(crate) struct Refined {
     pub settings: Settings,
     /// The estimate of the error at the start, unless the observer stopped the work.
     pub error: Option<f64>,
+    /// With it, what the policy loses at most.
+    pub loss: f64,
 }
 
 struct Search<'a> {
@@ -72,6 +74,7 @@ struct Search<'a> {
     tolerance: f64,
     stalls: StallCounter,
     rounds: usize,
+    loss: f64,
 }
 
 /// Solves on ever better meshes, from the user's own or else from one around `start`, until the estimated error there is
@@ -101,7 +104,13 @@ pub(crate) fn refine(
         settings: settings.precise(),
     };
     let mut outlook = inquiry.solve(mesh, None)?;
-    let mut search = Search { inquiry, tolerance, stalls: StallCounter::new(STALLS.1, STALLS.0), rounds: 0 };
+    let mut search = Search {
+        inquiry,
+        tolerance,
+        stalls: StallCounter::new(STALLS.1, STALLS.0),
+        rounds: 0,
+        loss: f64::INFINITY,
+    };
     let error = match search.run(&exploration, &mut outlook) {
         Ok(error) => Some(error),
         Err(Error::Stopped { .. }) => None,
@@ -112,7 +121,7 @@ pub(crate) fn refine(
         Err(error) => return Err(error),
     };
     let solved = outlook.into_latest().ok_or(Error::Stopped { task: "choosing a grid" })?;
-    Ok(Refined { solved, settings: search.inquiry.settings, error })
+    Ok(Refined { solved, settings: search.inquiry.settings, error, loss: search.loss })
 }
 
 /// Even cells over the bulk of the first few steps, which is enough for every coordinate to have moved; or the values
@@ -194,16 +203,22 @@ impl Search<'_> {
                 self.stalls.reset();
                 continue;
             }
-            if let Some(simulated) = is_met
-                .then(|| self.inquiry.second_leg(outlook, blame.total().max(TARGET_SHARE * allowed)))
-                .transpose()?
-                .flatten()
-            {
+            let known = blame.total().max(TARGET_SHARE * allowed);
+            let paths = is_met.then(|| self.inquiry.second_leg(outlook, known)).transpose()?;
+            let excess = paths.as_ref().map_or(0.0, |paths| paths.excess);
+            if let Some(simulated) = paths.and_then(|paths| paths.blame) {
                 // The first leg's records were too good to be true.
                 if self.stalls.best() * scale < allowed.min(simulated.total()) {
                     self.stalls.reset();
                 }
                 (is_met, blame) = (simulated.total() + rest <= allowed, simulated);
+            }
+            if is_met {
+                self.loss = self.policy_loss(outlook, blame.total() + rest + excess, allowed)?;
+                if self.loss > allowed {
+                    is_met = false;
+                    blame.scale_to(self.loss);
+                }
             }
             let error = blame.total() + rest;
             self.rounds += 1;
@@ -229,6 +244,15 @@ impl Search<'_> {
             let mesh = self.finer(outlook, &blame, &peaks, risk > SAFE_RISK)?;
             *outlook = self.inquiry.solve(mesh, Some(outlook.solved()))?;
         }
+    }
+
+    /// What the policy loses. That is at most the `bound`, which the value's error and the policy's excess over the value
+    /// add up to; so it is only measured where that passes what is `allowed`.
+    fn policy_loss(&self, outlook: &Outlook<'_>, bound: f64, allowed: f64) -> Result<f64> {
+        let choose = |point: &[f64], stage: usize| {
+            Ok(outlook.solved().best(self.inquiry.model, point, stage)?.taken())
+        };
+        Ok(if bound <= allowed { bound } else { bound.min(self.inquiry.policy_loss(outlook, &choose)?) })
     }
 
     /// The next mesh, with the quadrature to go with it. All of it is refined while the start still seems `doomed`.

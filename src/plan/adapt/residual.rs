@@ -9,7 +9,7 @@ use std::f64::consts::SQRT_2;
 
 use super::occupation::Occupation;
 use crate::error::Result;
-use crate::mesh::{Mesh, resample};
+use crate::mesh::{Mesh, MeshAxis, resample};
 use crate::model::NoiseForm;
 use crate::plan::beaten::Need;
 use crate::plan::model::{ActionBatch, LawKind, Model};
@@ -57,6 +57,15 @@ impl Blame {
         Self { cells: mesh.axes.iter().map(|axis| vec![0.0; axis.cells()]).collect(), quadrature: 0.0 }
     }
 
+    /// Blames the same cells for a larger error, or all alike if there was none.
+    pub fn scale_to(&mut self, error: f64) {
+        if self.total() == 0.0 {
+            self.cells.iter_mut().flatten().for_each(|cell| *cell = 1.0);
+        }
+        let factor = (error / self.total()).min(f64::MAX);
+        self.cells.iter_mut().flatten().chain([&mut self.quadrature]).for_each(|share| *share *= factor);
+    }
+
     pub fn total(&self) -> f64 {
         self.cells.iter().flatten().sum::<f64>() + self.quadrature
     }
@@ -92,13 +101,9 @@ pub(super) fn residual_error(
             if is_sampled { (2.0 * seen.change).max(SAMPLING_MARGIN * std_error) } else { seen.error() };
     }
     for &axis in &continuous {
-        let (along, marginal) = (&mesh.axes[axis], mesh.marginal(&weights, axis));
-        let is_visited =
-            |cell: usize| (-1..=2).any(|step| marginal[along.fold(cell as isize + step)] > UNVISITED);
+        let along = &mesh.axes[axis];
         let parts = PARTS[usize::from(continuous.len() > 1 || is_sampled)];
-        let cut = along.subdivided(|cell| {
-            if is_visited(cell) || along.nearest(start[axis]).abs_diff(cell) <= 1 { parts } else { 1 }
-        });
+        let cut = cut_where_visited(mesh, &weights, (axis, start[axis]), parts);
         let seen = compare(model, earlier, mesh.with_axis(axis, cut)?, (start, occupation), settings)?;
         // What sampling explains is counted already.
         let (error, mut shares) =
@@ -207,8 +212,23 @@ fn gather(terms: &[f64], fine: &Mesh, coarse: &Mesh) -> Vec<f64> {
     sums
 }
 
+/// An axis with each cell cut into `parts` that has some of the `weights` near it, or the start.
+pub(super) fn cut_where_visited(
+    mesh: &Mesh,
+    weights: &[f64],
+    (axis, start): (usize, f64),
+    parts: usize,
+) -> MeshAxis {
+    let (along, marginal) = (&mesh.axes[axis], mesh.marginal(weights, axis));
+    let is_visited =
+        |cell: usize| (-1..=2).any(|step| marginal[along.fold(cell as isize + step)] > UNVISITED);
+    along.subdivided(
+        |cell| if is_visited(cell) || along.nearest(start).abs_diff(cell) <= 1 { parts } else { 1 },
+    )
+}
+
 /// Each node's share of the visits, raised where its value is extreme: a rare state matters if it is costly.
-fn importance(solved: &Solved, occupation: &Occupation) -> Vec<f64> {
+pub(super) fn importance(solved: &Solved, occupation: &Occupation) -> Vec<f64> {
     let (visits, values) = (occupation.total_visits(), solved.values.after(0, Layer::Cost));
     let total = visits.iter().sum::<f64>().max(f64::MIN_POSITIVE);
     let size = visits.iter().zip(values).map(|(visits, value)| visits * value.abs()).sum::<f64>() / total;

@@ -43,12 +43,26 @@ const GAP_MARGIN: f64 = 2.0;
 /// Chooses an action at a point and a stage.
 pub(crate) type Chooser<'a> = dyn Fn(&[f64], usize) -> Result<Action> + Sync + 'a;
 
+/// A term of a sum along paths, at a point and a stage.
+type Measure<'a> = dyn Fn(&[f64], usize) -> Result<f64> + Sync + 'a;
+
+/// What true paths show of a solution.
+pub(super) struct Simulated {
+    /// The gap between the value and what the policy really costs, and where it arises; if it is clear and passes what
+    /// is known of the error already.
+    pub blame: Option<Blame>,
+    /// How much more than the value the policy may cost.
+    pub excess: f64,
+}
+
 /// Follows a policy.
 #[derive(Clone, Copy)]
 struct Simulation<'a> {
     model: &'a dyn Model,
     solved: &'a Solved,
     choose: &'a Chooser<'a>,
+    /// What is summed in place of the solution's residual, if anything.
+    measure: Option<&'a Measure<'a>>,
     /// The chance that a step's term is taken.
     thinning: f64,
     seed: u64,
@@ -78,7 +92,7 @@ pub(crate) fn simulated_cost(
     paths: usize,
     seed: u64,
 ) -> Result<SimulatedCost> {
-    let simulation = Simulation { model, solved, choose, thinning: 1.0, seed };
+    let simulation = Simulation { model, solved, choose, measure: None, thinning: 1.0, seed };
     let totals: Vec<Result<f64>> =
         (0..paths).into_par_iter().map(|path| Ok(simulation.path(start, path, false)?.total)).collect();
     let mut tally = Tally::default();
@@ -86,8 +100,23 @@ pub(crate) fn simulated_cost(
     tally.finish(false)
 }
 
-/// The gap between the value and what the solution's policy really costs, and where it arises; if it is clear and passes
-/// what is `known` of the error already.
+/// The discounted sum of a `measure` along the true paths of a policy; for average cost, its mean.
+pub(super) fn expected_sum(
+    model: &dyn Model,
+    (solved, occupation): (&Solved, &Occupation),
+    (choose, measure): (&Chooser<'_>, &Measure<'_>),
+    start: &[f64],
+    seed: u64,
+) -> Result<SimulatedCost> {
+    let (simulation, mut tally) =
+        (Simulation { model, solved, choose, measure: Some(measure), thinning: 1.0, seed }, Tally::default());
+    for path in simulation.check(start, occupation, 1.0) {
+        tally.add(path?.terms.iter().map(|term| term.1).sum());
+    }
+    tally.finish(false)
+}
+
+/// Runs the solution's policy, with more effort while the gap may pass what is `known` of the error.
 pub(super) fn simulated_error(
     model: &dyn Model,
     solved: &Solved,
@@ -95,34 +124,22 @@ pub(super) fn simulated_error(
     occupation: &Occupation,
     known: f64,
     seed: u64,
-) -> Result<Option<Blame>> {
+) -> Result<Simulated> {
     let choose = |point: &[f64], stage: usize| match stage == 0 && point == start {
         true => Ok(occupation.first.taken()),
         false => Ok(solved.best(model, point, stage)?.taken()),
     };
-    let visits: f64 = occupation.visits.iter().flatten().sum();
-    let length = match solved.values.objective {
-        Objective::Average => 2.0 * burn_in(model) as f64,
-        Objective::FiniteHorizon { stages, .. } => stages as f64,
-        _ => (1.0 + visits) * (1.0 - ROULETTE_WEIGHT.ln()),
-    };
+    let mut excess = 0.0;
     for (round, effort) in EFFORTS.into_iter().enumerate() {
-        let (seed, paths) = (
-            seed.wrapping_add(round as u64),
-            effort * (CHECK_STEPS / length).clamp(CHECK_PATHS[0], CHECK_PATHS[1]),
-        );
-        let thinning = if model.outline().is_diffuse() {
-            (effort * CHECK_TERMS / (paths * length)).min(1.0)
-        } else {
-            1.0
+        let simulation = Simulation {
+            model,
+            solved,
+            choose: &choose,
+            measure: None,
+            thinning: 1.0,
+            seed: seed.wrapping_add(round as u64),
         };
-        let simulation = Simulation { model, solved, choose: &choose, thinning, seed };
-        let paths: Vec<Result<Path>> = match length * CHECK_PATHS[0] <= CHECK_STEPS * CHECK_PATHS[0].sqrt() {
-            true => {
-                (0..paths as usize).into_par_iter().map(|path| simulation.path(start, path, true)).collect()
-            }
-            false => simulation.scattered(occupation, (effort * CHECK_TERMS) as usize),
-        };
+        let paths = simulation.check(start, occupation, effort);
         let (mut tally, mut by_node, count) =
             (Tally::default(), vec![0.0; solved.mesh().count()], paths.len() as f64);
         for path in paths {
@@ -131,18 +148,15 @@ pub(super) fn simulated_error(
             path.terms.into_iter().for_each(|(node, term)| by_node[node] += term / count);
         }
         let gap = tally.finish(false)?;
+        excess = (gap.mean() + gap.std_error()).max(0.0);
         if gap.mean().abs() <= known {
             break;
         } else if gap.mean().abs() > SIGNIFICANT * gap.std_error() {
-            return Ok(Some(share_blame(
-                solved,
-                &by_node,
-                start,
-                gap.mean().abs() + GAP_MARGIN * gap.std_error(),
-            )));
+            let error = gap.mean().abs() + GAP_MARGIN * gap.std_error();
+            return Ok(Simulated { blame: Some(share_blame(solved, &by_node, start, error)), excess });
         }
     }
-    Ok(None)
+    Ok(Simulated { blame: None, excess })
 }
 
 /// Shares an error between the cells around the nodes whose terms are large.
@@ -167,6 +181,30 @@ fn burn_in(model: &dyn Model) -> usize {
 }
 
 impl Simulation<'_> {
+    /// Some paths with their terms, as many as `effort` times the usual work affords.
+    fn check(self, start: &[f64], occupation: &Occupation, effort: f64) -> Vec<Result<Path>> {
+        let (model, solved) = (self.model, self.solved);
+        let visits: f64 = occupation.visits.iter().flatten().sum();
+        let length = match solved.values.objective {
+            Objective::Average => 2.0 * burn_in(model) as f64,
+            Objective::FiniteHorizon { stages, .. } => stages as f64,
+            _ => (1.0 + visits) * (1.0 - ROULETTE_WEIGHT.ln()),
+        };
+        let paths = effort * (CHECK_STEPS / length).clamp(CHECK_PATHS[0], CHECK_PATHS[1]);
+        let thinning = if model.outline().is_diffuse() {
+            (effort * CHECK_TERMS / (paths * length)).min(1.0)
+        } else {
+            1.0
+        };
+        let simulation = Self { thinning, ..self };
+        match length * CHECK_PATHS[0] <= CHECK_STEPS * CHECK_PATHS[0].sqrt() {
+            true => {
+                (0..paths as usize).into_par_iter().map(|path| simulation.path(start, path, true)).collect()
+            }
+            false => simulation.scattered(occupation, (effort * CHECK_TERMS) as usize),
+        }
+    }
+
     /// One path. Where it `is_check`, it keeps its terms, and ends quietly where the policy has no action.
     fn path(&self, start: &[f64], index: usize, is_check: bool) -> Result<Path> {
         let (objective, mut rng) = (self.solved.values.objective, Stream::for_item(self.seed, index as u64));
@@ -184,10 +222,11 @@ impl Simulation<'_> {
         );
         for step in 0..counted.end {
             let stage = if objective.stages().is_some() { step } else { 0 };
-            let is_first = step == 0 && burn_in.is_none();
+            let is_first = step == 0 && burn_in.is_none() && self.measure.is_none();
             let is_taken = step >= counted.start && (self.thinning == 1.0 || rng.uniform() < self.thinning);
-            let of_nodes =
-                (is_check && !is_first).then(|| self.action_of_nodes(&point, stage, is_taken)).flatten();
+            let of_nodes = (is_check && !is_first && self.measure.is_none())
+                .then(|| self.action_of_nodes(&point, stage, is_taken))
+                .flatten();
             let action = match of_nodes.map_or_else(|| (self.choose)(&point, stage), Ok) {
                 Err(Error::NoFeasibleAction { .. }) if is_check => return Ok(path),
                 action => action?,
@@ -287,7 +326,7 @@ impl Simulation<'_> {
             .collect()
     }
 
-    /// An unbiased draw of `QV̂ − V̂` at a pair whose action has been read.
+    /// The measure; or else an unbiased draw of `QV̂ − V̂`, at a pair whose action has been read.
     fn term(
         &self,
         pair: Pair<'_>,
@@ -296,6 +335,9 @@ impl Simulation<'_> {
         interpolant: &mut Interpolant<'_>,
         rng: &mut Stream,
     ) -> Result<f64> {
+        if let Some(measure) = self.measure {
+            return measure(pair.point, stage);
+        }
         let values = &self.solved.values;
         let own = interpolant.read(values.after(stage.saturating_sub(1), Layer::Cost), pair.point)
             + values.gain.unwrap_or(0.0);

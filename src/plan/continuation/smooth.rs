@@ -158,16 +158,23 @@ impl Smooth {
         } else if !outline.walls.is_empty() {
             return Ok(None);
         }
-        let next = integrator.joint(short, pair, batch, None)?;
+        let next = integrator.joint(Scope { quadrature, ..scope }, pair, batch, None)?;
+        let points = &next.parts()[0].points;
+        if scope.region.is_none() && !next.may_end {
+            return Ok(Some(next));
+        }
         let range = |axis: usize| {
-            let line = next.parts()[0].points[axis..].iter().step_by(outline.dimension);
+            let line = points[axis..].iter().step_by(outline.dimension);
             let [low, high] =
                 line.fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], &y| [low.min(y), high.max(y)]);
             let (middle, reach) =
                 (low.midpoint(high), 0.5 * (high - low) * GAUSSIAN_REACH / quadrature.short_reach());
             [middle - reach, middle + reach]
         };
-        Ok((!next.may_end && !meets_region(scope, &range)).then_some(next))
+        let is_clear = !next.may_end && next.risk == 0.0 && !meets_region(scope, &range);
+        // An action that no shock moves, as often at a limit, meets an edge or does not.
+        Ok((is_clear || points[outline.dimension..] == points[..points.len() - outline.dimension])
+            .then_some(next))
     }
 
     fn over(&self, next: &Successors, values: &SmoothValues) -> Expectation {

@@ -12,6 +12,8 @@ mod stages;
 mod start;
 mod steering;
 mod sweep;
+mod tabulate;
 
 pub(super) use start::solve_box;
 pub(super) use steering::Steering;
+pub(super) use tabulate::tabulate;

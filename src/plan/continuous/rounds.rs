@@ -16,6 +16,7 @@ use crate::objective::Objective;
 use crate::plan::continuation::Smooth;
 use crate::plan::minimise::Trial;
 use crate::plan::solve::{Layer, Values};
+use crate::vector::{add_scaled, all_finite};
 
 const MOST_ROUNDS: usize = 60;
 
@@ -27,6 +28,10 @@ const STALLS: [usize; 2] = [3, 8];
 
 /// Smaller changes than this may go on for ever, from cells whose limit switches.
 const SETTLED: f64 = 1e-3;
+
+/// A cubic that stalls with a larger change than this is given up. The monotone model is further off than that on a
+/// mesh so coarse.
+const TOLERABLE: f64 = 0.01;
 
 /// A solution that is only a start for another gets at most this many rounds, and ends after one with this change.
 const ROUGH: (usize, f64) = (4, 0.3);
@@ -116,7 +121,9 @@ impl Nodes<'_> {
                 let slack = last * (round.lowest.abs() + Yardstick::of(&iteration.guess.values).typical);
                 let is_too_low = round.values.gain.is_some_and(|gain| gain < round.lowest - slack);
                 let stages = vec![Stage::new(&iteration.guess.trials, is_cubic.then_some(iteration.terms))];
-                let has_failed = is_cubic && !was_stopped && (last > SETTLED || is_too_low);
+                let is_unsettled = last > TOLERABLE
+                    && self.change_at_home(&iteration.guess.values, &round.values) > TOLERABLE;
+                let has_failed = is_cubic && !was_stopped && (is_too_low || is_unsettled);
                 return Ok((!has_failed).then_some(Settled {
                     values: round.values,
                     stages,
@@ -126,6 +133,16 @@ impl Nodes<'_> {
             iteration.advance(&round, (last * last.min(CORRECTED_SHARE)).max(CORRECTED_SHARE * goal))?;
         }
         Ok(None)
+    }
+
+    /// The change in a round, at the nodes where answers are wanted.
+    fn change_at_home(&self, old: &[f64], new: &Values) -> f64 {
+        let (mesh, home) = (&self.bellman.mesh, self.home.filter(|home| home.count() > 1));
+        let is_home = |&node: &usize| home.is_none_or(|home| home.contains(&mesh.point(node)));
+        let nodes = (0..mesh.count()).filter(is_home);
+        let (old, own): (Vec<f64>, Vec<f64>) =
+            nodes.map(|node| (old[node], new.after(0, Layer::Score)[node])).unzip();
+        if old.is_empty() { 0.0 } else { change(&old, &own, new.gain.is_some()) }
     }
 
     /// A few rounds by the cubic, unless they lead nowhere.
@@ -194,30 +211,35 @@ impl<'a> Iteration<'a> {
     /// Takes the values of a round; and under the cubic, corrects them until they change by less than `goal`. Says
     /// whether they do.
     fn advance(&mut self, round: &Round, goal: f64) -> Result<bool> {
-        let (values, mut image) = (&round.values, round.values.after(0, Layer::Score).to_vec());
+        let (values, image) = (&round.values, round.values.after(0, Layer::Score).to_vec());
         self.guess.penalty = values.penalty;
         let Some(smooth) = self.smooth.as_deref() else {
             self.guess.values = image;
             return Ok(true);
         };
         let floor = floor(values.objective, round.lowest, round.may_end);
-        let (kinks, is_relative) = (self.nodes.kinks(smooth, &self.guess.trials), values.gain.is_some());
-        // The round's own step is of the same map as the corrections only if the cubic is made alike.
-        let is_alike = kinks.is_empty() && !is_relative;
-        self.terms = CubicTerms { kinks, floor };
+        self.terms = CubicTerms { kinks: self.nodes.kinks(smooth, &self.guess.trials), floor };
         let (yardstick, mut accelerator) = (Yardstick::of(&image), Anderson::default());
-        let mut point = if is_alike {
-            accelerator.propose(image.clone(), yardstick.steps(&self.guess.values, &image))
-        } else {
-            image.clone()
-        };
-        let mut best = (self.last, image.clone());
+        let solver = self.nodes.settings.with_tolerance(CORRECTION_TOLERANCE).unobserved().solver;
+        let mut point = image;
+        self.sweep_plainly(smooth, values, &mut point)?;
+        let mut best = (f64::INFINITY, point.clone());
         for _ in 0..MOST_CORRECTIONS {
-            let Some(corrected) = self.corrected(smooth, values, &point)? else { break };
-            image = corrected;
-            let size = yardstick.change(&point, &image, is_relative);
-            best = if size < best.0 { (size, image.clone()) } else { best };
-            point = accelerator.propose(image.clone(), yardstick.steps(&point, &image));
+            let residuals = self.residuals(smooth, values, &point)?;
+            let Ok(mut image) =
+                solver.correction(&values.finite, values.policy(0), residuals, values.objective)
+            else {
+                break;
+            };
+            add_scaled(&mut image, 1.0, &point);
+            if !all_finite(&image) {
+                break;
+            }
+            let size = yardstick.change(&point, &image, values.gain.is_some());
+            best = if size < best.0 { (size, point.clone()) } else { best };
+            self.sweep_plainly(smooth, values, &mut image)?;
+            let steps = yardstick.steps(&point, &image);
+            point = accelerator.propose(image, steps);
             if size <= goal {
                 self.guess.values = point;
                 return Ok(true);
@@ -227,8 +249,14 @@ impl<'a> Iteration<'a> {
         Ok(false)
     }
 
-    /// `later`, plus what the monotone model makes of its residual under the cubic, for the policy of `values`.
-    fn corrected(&self, smooth: &Smooth, values: &Values, later: &[f64]) -> Result<Option<Vec<f64>>> {
+    /// One step of the policy of `values` under the cubic. The monotone model overshoots at a node that it never leaves
+    /// though the cubic does, and this takes that back.
+    fn sweep_plainly(&self, smooth: &Smooth, values: &Values, later: &mut [f64]) -> Result<()> {
+        self.residuals(smooth, values, later).map(|residuals| add_scaled(later, 1.0, &residuals))
+    }
+
+    /// What one step of the policy of `values` under the cubic adds to `later`.
+    fn residuals(&self, smooth: &Smooth, values: &Values, later: &[f64]) -> Result<Vec<f64>> {
         let (nodes, policy, choices) = (self.nodes, values.policy(0), self.nodes.choices());
         let (cubic, mut residuals) =
             (smooth.prepare(later, &self.terms.kinks, self.terms.floor), vec![0.0; later.len()]);
@@ -247,11 +275,7 @@ impl<'a> Iteration<'a> {
         {
             residuals[pair / choices] += jump;
         }
-        let solver = nodes.settings.with_tolerance(CORRECTION_TOLERANCE).unobserved().solver;
-        let steps = solver.correction(&values.finite, policy, residuals, values.objective).ok();
-        let corrected =
-            steps.map(|steps| later.iter().zip(steps).map(|(value, step)| value + step).collect::<Vec<_>>());
-        Ok(corrected.filter(|corrected| corrected.iter().all(|value| value.is_finite())))
+        Ok(residuals)
     }
 }
 

@@ -64,7 +64,7 @@ pub(crate) fn solve_box(
         }
     };
     let steering = Some(Steering { choices: scan.shape.choices, smooth, stages });
-    Ok(Solved { bellman, values, undefined, steering, pair_continuations: Vec::new() })
+    Ok(Solved { bellman, values, undefined, steering, narrow: None, pair_continuations: Vec::new() })
 }
 
 fn smooth_for(model: &dyn Model, bellman: &Bellman, rung: usize, settings: &Settings) -> Option<Smooth> {

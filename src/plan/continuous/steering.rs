@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use super::scorer::{Ahead, Scorer};
 use crate::error::{Error, Result};
-use crate::mesh::{Mesh, MeshAxis};
+use crate::mesh::Mesh;
 use crate::model::{Control, Shares};
 use crate::plan::bellman::Bellman;
 use crate::plan::continuation::{Smooth, SmoothValues};
@@ -47,7 +47,7 @@ impl Stage {
     #[inline]
     pub fn guess(&self, mesh: &Mesh, (choice, choices): (usize, usize), point: &[f64]) -> (Shares, bool) {
         let (mut mean, mut nearest, mut is_one_well) = (Shares::default(), (0.0, Trial::NONE.shares), true);
-        for_each_corner(&mesh.axes, point, (0, 1.0), &mut |node, weight| {
+        mesh.for_each_corner(point, &mut |node, weight| {
             let own = self.shares[node * choices + choice];
             mean.iter_mut().zip(own).for_each(|(mean, own)| *mean += weight * own);
             is_one_well &= !own[0].is_nan() && (nearest.0 == 0.0 || is_same_well(&own, &nearest.1));
@@ -106,7 +106,7 @@ impl Steering {
             let found = scorer.search(point, choice, look, |search| {
                 let mut found = scorer.descend(search, start);
                 if !is_one_well {
-                    for_each_corner(&mesh.axes, point, (0, 1.0), &mut |node, _| {
+                    mesh.for_each_corner(point, &mut |node, _| {
                         let shares = self.stages[stage].shares[node * self.choices + choice];
                         if let Ok(incumbent) = found {
                             found = search.try_neighbour(incumbent, shares);
@@ -161,24 +161,18 @@ impl Steering {
         let risk = look.first_risk(solved.1, stage, 0);
         Ok(Choice { action: 0, control: Some(control), cost: score - scorer.penalty * risk, risk })
     }
-}
 
-/// Visits the corners of the cell around `point`, with their multilinear weights.
-#[inline]
-fn for_each_corner(
-    axes: &[MeshAxis],
-    point: &[f64],
-    (node, weight): (usize, f64),
-    visit: &mut impl FnMut(usize, f64),
-) {
-    let (axis, rest) = (&axes[0], &axes[1..]);
-    let (cell, share) = axis.locate(point[0], 0);
-    for (step, part) in [(0, 1.0 - share), (1, share)].into_iter().filter(|corner| corner.1 > 0.0) {
-        let corner = (node * axis.count() + axis.fold(cell as isize + step), weight * part);
-        if rest.is_empty() {
-            visit(corner.0, corner.1)
-        } else {
-            for_each_corner(rest, &point[1..], corner, visit)
-        }
+    /// The cost of any control at `point`, in such a solution.
+    pub fn cost(
+        &self,
+        model: (&dyn Model, &Scan),
+        solved: (&Bellman, &Values),
+        (point, stage): (&[f64], usize),
+        control: Control,
+        look: &mut LookAhead,
+    ) -> Result<f64> {
+        let (scorer, mut score) = (Scorer { penalty: 0.0, ..self.scorer(model, solved, stage) }, [0.0]);
+        look.work.batch.stream = LOOK_AHEAD_STREAM;
+        scorer.scores(point, control.choice, &[control.shares], look, &mut score).map(|()| score[0])
     }
 }

@@ -10,12 +10,17 @@ use crate::mesh::Side;
 use crate::model::law::Form;
 use crate::model::outcomes::checked_sum;
 use crate::model::walls::confine;
-use crate::model::{ActionBox, Control, ExitCost, Law, Mdp, TransitionCost, checked_terminal_cost};
+use crate::model::{
+    ActionBox, Control, ExitCost, Law, MOST_COORDINATES, Mdp, TransitionCost, checked_terminal_cost,
+};
 use crate::objective::Objective;
 use crate::point::Coordinates;
 use crate::quantize::Grid;
 use crate::random::Stream;
 use crate::vector::all_finite;
+
+/// The middle of the first choice's box.
+const MIDDLE: Control = Control { choice: 0, shares: [0.5; MOST_COORDINATES] };
 
 /// How states map to the coordinates that the planner works in.
 pub(crate) trait Chart<X>: Sync {
@@ -140,6 +145,13 @@ impl<'a, M: Mdp> Adapter<'a, M> {
             return checked_exit(cost, x, Status::Absorbed(cost));
         } else if let Some(cost) = self.reader.exit_cost.and_then(|exit_cost| exit_cost(x)) {
             return checked_exit(cost, x, Status::Terminal(cost));
+        }
+        // The middle of a box is nearly always allowed, which spares making its whole list.
+        if let Some(Ok(u)) = self.reader.action_box.map(|limits| limits.action(x, MIDDLE))
+            && mdp.is_feasible(x, &u)
+            && mdp.cost(x, &u).is_finite()
+        {
+            return Ok(Status::Live);
         }
         let Ok(actions) = self.reader.actions(&self.outline, x, &[]) else { return Ok(Status::Undefined) };
         let mut status = Status::DeadEnd;
@@ -311,7 +323,7 @@ impl<'a, X: Clone + Debug, U: Clone + Debug> Reader<'a, X, U> {
         let (Some(limits), Some(scan)) = (self.action_box, &outline.scan) else {
             return Ok(Cow::Borrowed(&self.actions[pair.action]));
         };
-        limits.action(x, pair.control.unwrap_or_else(|| scan.controls()[pair.action])).map(Cow::Owned)
+        limits.action(x, scan.control(pair.action, pair.control)).map(Cow::Owned)
     }
 
     fn outline(&self, objective: Objective, time_step: Option<f64>) -> Outline<'a> {

@@ -28,6 +28,12 @@ impl Scan {
         self.shape.choices * self.per_choice()
     }
 
+    /// A pair's `own` control, or else that of its `action` in the list.
+    #[inline]
+    pub fn control(&self, action: usize, own: Option<Control>) -> Control {
+        own.unwrap_or_else(|| self.controls()[action])
+    }
+
     pub fn controls(&self) -> &[Control] {
         let (coordinates, count) = (self.shape.coordinates, SHARES[self.shape.coordinates - 1]);
         let control = |index: usize| {

@@ -1,0 +1,92 @@
+//! Problems with continuous actions whose answers were computed by other methods, in any units.
+
+use quantized_mdp::prelude::*;
+use quantized_mdp::statrs::distribution::LogNormal;
+
+/// A quantity q is given to the planner as `centre + unit·q`.
+#[derive(Clone, Copy, Debug)]
+pub struct Scale {
+    pub centre: f64,
+    pub unit: f64,
+}
+
+impl Scale {
+    const OWN: Self = Self { centre: 0.0, unit: 1.0 };
+
+    pub fn to(self, own: f64) -> f64 {
+        self.centre + self.unit * own
+    }
+
+    pub fn from(self, given: f64) -> f64 {
+        (given - self.centre) / self.unit
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Frame {
+    pub state: Scale,
+    pub action: Scale,
+    pub cost: Scale,
+}
+
+impl Frame {
+    pub const OWN: Self = Self { state: Scale::OWN, action: Scale::OWN, cost: Scale::OWN };
+
+    /// A value in the problem's own units.
+    pub fn value(self, given: f64, discount: f64) -> f64 {
+        self.cost.from(given * (1.0 - discount)) / (1.0 - discount)
+    }
+}
+
+/// A state, its value and its best action.
+pub type Answer<X> = (X, f64, f64);
+
+/// By the endogenous grid method on 20 000 points.
+pub const GROWTH: [Answer<f64>; 7] = [
+    (1.5, 24.748_178_1, 0.592_710_48),
+    (2.0, 23.556_302_2, 0.704_813_69),
+    (3.0, 21.979_402_8, 0.892_559_26),
+    (5.0, 20.119_737_3, 1.190_435_34),
+    (7.0, 18.953_776_3, 1.433_695_04),
+    (10.0, 17.759_705_2, 1.742_839_69),
+    (12.0, 17.164_413_1, 1.925_015_87),
+];
+
+/// Output is consumed at a cost of 1/c, or invested. Consuming nothing costs +∞, and consuming all is a dead end.
+pub fn growth(frame: Frame) -> impl Mdp<State = f64, Action = f64> {
+    let Frame { state, action, cost } = frame;
+    let output = move |y: f64, c: f64, z: f64| {
+        let capital = (state.from(y) - action.from(c)).max(0.0);
+        state.to(z * capital.powf(0.36) + 0.9 * capital)
+    };
+    let kernel = ShockDriven::new(output, LogNormal::new(0.0, 0.1).unwrap());
+    let limits = ActionBox::varying(move |y: f64| (action.to(0.0), action.to(state.from(y))));
+    Problem::new(kernel, move |_, c| cost.to(1.0 / action.from(c)), limits, Objective::Discounted(0.96))
+        .unwrap()
+}
+
+/// By spline collocation on 241² points.
+pub const SWING: [Answer<[f64; 2]>; 6] = [
+    ([0.0, 0.0], 20.731_338, 0.0),
+    ([1.0, 0.0], 35.967_698, -0.582_321_9),
+    ([2.0, -1.0], 70.986_122, 0.162_070_9),
+    ([0.5, 0.5], 28.899_586, -1.062_839_4),
+    ([-1.0, 2.0], 56.895_195, -2.0),
+    ([1.5, 1.5], 103.211_893, -2.0),
+];
+
+/// A noisy pendulum, under any torque up to 2.
+pub fn swing(frame: Frame) -> impl Mdp<State = [f64; 2], Action = f64> {
+    let Frame { state, action, cost } = frame;
+    let step = move |given: [f64; 2], u: f64| {
+        let [x, v] = given.map(|y| state.from(y));
+        [x + 0.1 * v, v + 0.1 * (action.from(u) - x.sin() - 0.2 * v)].map(|y| state.to(y))
+    };
+    let stage = move |given: [f64; 2], u: f64| {
+        let [x, v] = given.map(|y| state.from(y));
+        cost.to(x * x + v * v + 0.5 * action.from(u).powi(2))
+    };
+    let kernel = AdditiveNoise::gaussian(step, [0.08 * state.unit, 0.11 * state.unit]).unwrap();
+    let limits = ActionBox::new(action.to(-2.0), action.to(2.0)).unwrap();
+    Problem::new(kernel, stage, limits, Objective::Discounted(0.99)).unwrap()
+}
