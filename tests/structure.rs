@@ -4,9 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// TEMPORARY: the planner's files are not checked. Delete this list when they follow the rules.
-const EXEMPT: [&str; 2] = ["plan", "finite/structured"];
-
 fn rust_files(folder: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let files = paths.flat_map(|path| if path.is_dir() { rust_files(&path) } else { vec![path] });
@@ -65,7 +62,7 @@ fn imports_name_their_module_and_form_no_circle() {
     let (mut imports, mut through_the_root) = (Imports::new(), Vec::new());
     for file in rust_files(&root) {
         let path = file.strip_prefix(&root).unwrap().with_extension("");
-        if path == Path::new("lib") || EXEMPT.iter().any(|folder| path.starts_with(folder)) {
+        if path == Path::new("lib") {
             continue;
         }
         let depth = path.iter().count() - usize::from(path.ends_with("mod"));

@@ -401,7 +401,14 @@ impl<M: Mdp, Q: Quantizer<State = M::State>> Plan<M, Q> {
         };
         let choose = |point: &[f64], stage: usize| self.choose(&chart.read(point), stage, Question::Attempt);
         self.on_nodes(start, &mut |answers, point| {
-            adapt::simulated_cost(answers.model, answers.start(point)?.0, &choose, point, paths, seed)
+            adapt::simulated_cost(
+                answers.model,
+                answers.start(point)?,
+                &choose,
+                point,
+                paths,
+                answers.settings,
+            )
         })
     }
 

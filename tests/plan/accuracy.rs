@@ -3,27 +3,12 @@
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use quantized_mdp::Error;
 use quantized_mdp::prelude::*;
 use quantized_mdp::statrs::distribution::{LogNormal, Poisson};
-use quantized_mdp::{Error, Point};
 
-use crate::problems::{self, Frame};
-use crate::{Outcome, assert_close};
-
-const FRAMES: [Frame; 4] = [
-    Frame::OWN,
-    Frame { shift: 1e4, scale: 1.0 },
-    Frame { shift: 0.0, scale: 1e-3 },
-    Frame { shift: 0.0, scale: 1e4 },
-];
-
-#[track_caller]
-fn meets<M: Mdp<State: Point>>(mdp: M, start: M::State, answer: f64, tolerance: f64) {
-    let plan = Planner::new(mdp).solve_to_tolerance(&start, tolerance).unwrap();
-    let value = plan.value(&start).unwrap();
-    assert_close(value, answer, tolerance);
-    assert!(plan.error_estimate(&start).unwrap() <= tolerance * value.abs());
-}
+use crate::problems::{self, FRAMES, Frame};
+use crate::{Outcome, assert_close, meets};
 
 // Where actions are gridded, the answers are those for the same finite actions.
 

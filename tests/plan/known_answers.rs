@@ -1,31 +1,57 @@
 //! Default planning on problems with known answers, in several frames.
 //!
-//! Each tolerance is the larger of 10⁻³ and 1.1 times the error of a plain midpoint grid of the same size.
+//! Each problem has a check that the papers' model at the midpoints of the same grid is shown to fail. Where the answer is
+//! for continuous actions, a fine grid's error is mostly that of the list.
 
+use quantized_mdp::Point;
 use quantized_mdp::prelude::*;
 
-use crate::problems::{self, Frame};
+use crate::problems::{self, FRAMES, Frame};
 use crate::{Outcome, assert_close};
 
-pub const FRAMES: [Frame; 4] = [
-    Frame::OWN,
-    Frame { shift: 1e4, scale: 1.0 },
-    Frame { shift: 0.0, scale: 1e-3 },
-    Frame { shift: -3e4, scale: 1e4 },
-];
+/// The relative error that is allowed.
+#[derive(Clone, Copy)]
+enum Within {
+    Only(f64),
+    /// The papers' model at the midpoints of the same grid must miss it.
+    BeyondMidpoints(f64),
+}
+use Within::{BeyondMidpoints, Only};
+
+#[track_caller]
+fn check<M: Mdp<State: Point>>(
+    mdp: M,
+    grid: UniformQuantizer<M::State>,
+    answers: Vec<(M::State, f64)>,
+    (frame, within): (Frame, Within),
+) {
+    let error = |planner: Planner<&M>| {
+        let plan = planner.solve(&grid).unwrap();
+        answers.iter().map(|(x, value)| (plan.value(x).unwrap() / value - 1.0).abs()).fold(0.0, f64::max)
+    };
+    let own = error(Planner::new(&mdp));
+    let (Only(tolerance) | BeyondMidpoints(tolerance)) = within;
+    if matches!(within, BeyondMidpoints(_)) && frame.shift == 0.0 && frame.scale == 1.0 {
+        let of_midpoints = error(Planner::new(&mdp).weighting(Weighting::Point));
+        assert!(of_midpoints > tolerance, "midpoints are within {of_midpoints:.2e}");
+    }
+    assert!(own <= tolerance, "{own:.2e} is over {tolerance:.2e} in {frame:?}");
+}
 
 #[track_caller]
 fn check_line(
     mdp: impl problems::Scalar,
     frame: Frame,
-    grid: (f64, f64, usize),
+    (low, high, cells): (f64, f64, usize),
     answers: &[(f64, f64)],
-    tolerance: f64,
+    tolerance: Within,
 ) {
-    let plan = Planner::new(mdp).solve(&frame.line(grid.0, grid.1, grid.2)).unwrap();
-    for &(x, value) in answers {
-        assert_close(plan.value(&frame.out(x)).unwrap(), value, tolerance);
-    }
+    check(
+        mdp,
+        frame.line(low, high, cells),
+        answers.iter().map(|&(x, value)| (frame.out(x), value)).collect(),
+        (frame, tolerance),
+    );
 }
 
 #[track_caller]
@@ -34,12 +60,14 @@ fn check_plane(
     frame: Frame,
     radii: [f64; 2],
     answers: &[([f64; 2], f64)],
-    tolerance: f64,
+    tolerance: Within,
 ) {
-    let plan = Planner::new(mdp).solve(&frame.plane(radii, 81)).unwrap();
-    for &(x, value) in answers {
-        assert_close(plan.value(&x.map(|x| frame.out(x))).unwrap(), value, tolerance);
-    }
+    check(
+        mdp,
+        frame.plane(radii, 81),
+        answers.iter().map(|&(x, value)| (x.map(|x| frame.out(x)), value)).collect(),
+        (frame, tolerance),
+    );
 }
 
 #[test]
@@ -51,14 +79,21 @@ fn scalar_regulator() {
             frame,
             (-6.0, 6.0, 400),
             &answers,
-            1.32e-3,
+            Only(1.32e-3),
+        );
+        check_line(
+            problems::regulator(frame, Objective::Discounted(0.95)),
+            frame,
+            (-6.0, 6.0, 25),
+            &answers,
+            BeyondMidpoints(3e-3),
         );
         check_line(
             problems::regulator(frame, Objective::Average),
             frame,
             (-6.0, 6.0, 400),
             &[(0.0, 1.291_997_618)],
-            1.32e-3,
+            Only(1.32e-3),
         );
     }
 }
@@ -78,16 +113,22 @@ fn correlated_noise() {
             frame,
             [5.0, 4.0],
             &answers,
-            8.25e-3,
+            Only(8.25e-3),
         );
         check_plane(
             problems::correlated(frame, Objective::Average),
             frame,
             [5.0, 4.0],
             &[([0.0; 2], 1.601_898_915)],
-            9.02e-3,
+            Only(9.02e-3),
         );
     }
+}
+
+#[test]
+fn correlated_noise_on_a_coarse_grid() {
+    let (frame, mdp) = (Frame::OWN, problems::correlated(Frame::OWN, Objective::Discounted(0.9)));
+    check(mdp, frame.plane([5.0, 4.0], 21), vec![([0.0; 2], 12.805_170_7)], (frame, BeyondMidpoints(1.5e-2)));
 }
 
 #[test]
@@ -105,14 +146,14 @@ fn noise_on_one_axis_only() {
             frame,
             [4.0; 2],
             &answers,
-            2.86e-2,
+            BeyondMidpoints(2e-2),
         );
         check_plane(
             problems::double_integrator(frame, Objective::Average),
             frame,
             [4.0; 2],
             &[([0.0; 2], 0.725_292_897_3)],
-            2.5e-2,
+            Only(2e-2),
         );
     }
 }
@@ -121,7 +162,7 @@ fn noise_on_one_axis_only() {
 fn stochastic_growth() {
     let answers = [0.25, 0.5, 1.0, 1.5].map(|x: f64| (x, 27.028_750_38 - 1.623_376_623 * x.ln()));
     for frame in FRAMES {
-        check_line(problems::growth(frame), frame, (0.1, 2.0, 400), &answers, 1e-3);
+        check_line(problems::growth(frame), frame, (0.1, 2.0, 400), &answers, BeyondMidpoints(3e-5));
     }
 }
 
@@ -129,7 +170,7 @@ fn stochastic_growth() {
 fn job_search() {
     let answers = [(10.0, -3_615.684_699), (30.0, -3_615.684_699), (40.0, -4000.0), (60.0, -6000.0)];
     for frame in FRAMES {
-        check_line(problems::job_search(frame), frame, (0.0, 100.0, 400), &answers, 1e-3);
+        check_line(problems::job_search(frame), frame, (0.0, 100.0, 400), &answers, BeyondMidpoints(2e-5));
     }
 }
 
@@ -172,30 +213,31 @@ fn base_stock_inventory() {
             frame,
             (-80.0, 40.0, 400),
             &answers,
-            1e-3,
+            Only(2e-4),
+        );
+        check_line(
+            problems::base_stock(frame, Objective::Discounted(0.9)),
+            frame,
+            (-80.0, 40.0, 20),
+            &answers,
+            BeyondMidpoints(5e-4),
         );
         check_line(
             problems::base_stock(frame, Objective::Average),
             frame,
             (-80.0, 40.0, 400),
             &[(0.0, 26.094_379_12)],
-            1e-3,
+            Only(1e-3),
         );
     }
 }
 
 #[test]
 fn bounded_cost_on_an_unbounded_space() {
-    let answers = [
-        (0.0, 1.805_875_37),
-        (0.5, 2.063_676_459),
-        (1.0, 2.425_279_707),
-        (2.0, 3.018_183_243),
-        (4.0, 3.886_225_933),
-    ];
+    let answers = problems::SATURATING_ANSWERS;
     for frame in FRAMES {
-        check_line(problems::saturating(frame), frame, (-6.0, 6.0, 1600), &answers, 2.31e-5);
-        check_line(problems::saturating(frame), frame, (-6.0, 6.0, 25), &answers, 1e-2);
+        check_line(problems::saturating(frame), frame, (-6.0, 6.0, 1600), &answers, BeyondMidpoints(4e-6));
+        check_line(problems::saturating(frame), frame, (-6.0, 6.0, 25), &answers, Only(1e-2));
     }
 }
 
@@ -214,7 +256,7 @@ fn minorized_chain() -> Outcome {
             frame,
             (-6.0, 6.0, 1600),
             &answers,
-            1e-5,
+            BeyondMidpoints(5e-7),
         );
     }
     let plan = Planner::new(problems::minorized(Frame::OWN, Objective::Average))
@@ -235,14 +277,20 @@ fn tiger() {
         (0.99, -27.302_799_96),
     ];
     for frame in FRAMES {
-        check_line(problems::tiger(frame), frame, (0.0, 1.0, 101), &answers, 1e-4);
+        check_line(problems::tiger(frame), frame, (0.0, 1.0, 101), &answers, BeyondMidpoints(1e-6));
     }
 }
 
 #[test]
 fn heavy_tails_on_a_wide_box() {
     for frame in FRAMES {
-        check_line(problems::heavy_tailed(frame), frame, (-60.0, 60.0, 1200), &[(0.0, 13.227)], 5e-3);
+        check_line(
+            problems::heavy_tailed(frame),
+            frame,
+            (-60.0, 60.0, 1200),
+            &[(0.0, 13.227)],
+            BeyondMidpoints(8e-4),
+        );
     }
 }
 

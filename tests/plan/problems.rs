@@ -10,6 +10,13 @@ pub struct Frame {
     pub scale: f64,
 }
 
+pub const FRAMES: [Frame; 4] = [
+    Frame::OWN,
+    Frame { shift: 1e4, scale: 1.0 },
+    Frame { shift: 0.0, scale: 1e-3 },
+    Frame { shift: -3e4, scale: 1e4 },
+];
+
 impl Frame {
     pub const OWN: Self = Self { shift: 0.0, scale: 1.0 };
 
@@ -23,6 +30,15 @@ impl Frame {
 
     pub fn line(self, low: f64, high: f64, cells: usize) -> UniformQuantizer<f64> {
         UniformQuantizer::new(self.out(low), self.out(high), cells).unwrap()
+    }
+
+    /// The whole numbers from 0 to `last`.
+    pub fn counts(self, last: u32) -> GridQuantizer<f64> {
+        GridQuantizer::new([Axis::discrete(
+            (0..=last).map(|count| self.out(f64::from(count))).collect::<Vec<_>>(),
+        )
+        .unwrap()])
+        .unwrap()
     }
 
     pub fn plane(self, radii: [f64; 2], cells: usize) -> UniformQuantizer<[f64; 2]> {
@@ -64,6 +80,15 @@ pub fn saturating(frame: Frame) -> impl Scalar {
     let cost = |x: f64, u: f64| x * x / (1.0 + x * x) + 0.4 * u * u;
     gaussian(frame, (|x, u| 0.7 * x + u, 0.5), cost, vec![-0.5, 0.0, 0.5], Objective::Discounted(0.9))
 }
+
+/// The values of [`saturating`] at some states.
+pub const SATURATING_ANSWERS: [(f64, f64); 5] = [
+    (0.0, 1.805_875_37),
+    (0.5, 2.063_676_459),
+    (1.0, 2.425_279_707),
+    (2.0, 3.018_183_243),
+    (4.0, 3.886_225_933),
+];
 
 /// A chain whose mean is bounded.
 pub fn minorized(frame: Frame, objective: Objective) -> impl Scalar {
@@ -162,17 +187,27 @@ pub fn heavy_tailed(frame: Frame) -> impl Scalar {
     Problem::new(kernel, cost, linspace(-1.0, 1.0, 11), Objective::Discounted(0.95)).unwrap()
 }
 
+/// A queue that grows with the chance 0.45 and shrinks otherwise. Its mean length is 4.5.
+pub fn queue(frame: Frame) -> impl Scalar {
+    let length = move |y: f64| frame.back(y).round();
+    let kernel = FiniteOutcomes::new(move |y, _| {
+        [(frame.out(length(y) + 1.0), 0.45), (frame.out((length(y) - 1.0).max(0.0)), 0.55)]
+    });
+    Problem::new(kernel, move |y, _| length(y), [0.0], Objective::Average).unwrap()
+}
+
+pub const PENDULUM_NOISE: [f64; 2] = [0.08, 0.11];
+
+pub fn pendulum_step([angle, speed]: [f64; 2], u: f64) -> [f64; 2] {
+    [angle + 0.1 * speed, speed + 0.1 * (u - angle.sin() - 0.2 * speed)]
+}
+
+pub fn pendulum_cost([angle, speed]: [f64; 2], u: f64) -> f64 {
+    angle * angle + speed * speed + 0.5 * u * u
+}
+
 /// A damped pendulum whose angle does not wrap.
 pub fn pendulum() -> impl Planar {
-    let step = |[angle, speed]: [f64; 2], u: f64| {
-        [angle + 0.1 * speed, speed + 0.1 * (u - angle.sin() - 0.2 * speed)]
-    };
-    let cost = |[angle, speed]: [f64; 2], u: f64| angle * angle + speed * speed + 0.5 * u * u;
-    Problem::new(
-        AdditiveNoise::gaussian(step, [0.08, 0.11]).unwrap(),
-        cost,
-        linspace(-2.0, 2.0, 9),
-        Objective::Discounted(0.99),
-    )
-    .unwrap()
+    let kernel = AdditiveNoise::gaussian(pendulum_step, PENDULUM_NOISE).unwrap();
+    Problem::new(kernel, pendulum_cost, linspace(-2.0, 2.0, 9), Objective::Discounted(0.99)).unwrap()
 }

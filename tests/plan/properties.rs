@@ -126,7 +126,8 @@ proptest! {
             };
             let plain = value(1.0, 1.0);
             for (scale, cost_scale) in [(1e-12, 1e12), (1e12, 1e-12)] {
-                prop_assert!((value(scale, cost_scale) / plain - 1.0).abs() < 1e-6, "kind {kind} at {scale}");
+                let found = value(scale, cost_scale);
+                prop_assert!((found / plain - 1.0).abs() < 1e-6, "kind {kind} at {scale}: {found} for {plain}");
             }
         }
     }

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::explore::Exploration;
 use super::occupation::{Occupation, visits};
 use super::residual::{Blame, residual_error};
-use super::simulation::{Chooser, Simulated, simulated_error};
+use super::simulation::{Chooser, Simulated, cost_along_paths, simulated_error};
 use super::tails::neglected_cost;
 use super::widen::{DiscreteAxes, Leaks, MOST_WIDENINGS, UNSTABLE, wider_mesh};
 use crate::error::{Error, Result};
@@ -15,6 +15,7 @@ use crate::plan::look_ahead::LookAhead;
 use crate::plan::model::{Action, Model};
 use crate::plan::settings::Settings;
 use crate::plan::solve::{Earlier, Solved};
+use crate::policy::SimulatedCost;
 use crate::quantize::Axis;
 use crate::vector::least;
 
@@ -26,6 +27,9 @@ const OFF_AXIS: f64 = 1e-3;
 
 /// A route is kept if it takes this share of the visits outside the old mesh.
 const USED: f64 = 1e-4;
+
+/// A given grid may be too coarse for its error to fall at the usual rate, so its first leg gets this further margin.
+const COARSE_MARGIN: f64 = 1.37;
 
 /// The scheme's error is of first order, so halving the step removes half of it; the rest of this is margin.
 const STEP_MARGIN: f64 = 2.4;
@@ -202,7 +206,8 @@ impl<'a> Inquiry<'a> {
     pub fn first_leg(&self, outlook: &Outlook<'_>) -> Result<(Blame, f64)> {
         let rest = self.neglected_tails(outlook)?
             + outlook.leaked
-            + outlook.solved().solver_error(self.start).max(SOLVER_ERROR * outlook.occupation.value.abs());
+            + (outlook.solved().solver_error(self.start) - outlook.occupation.rounding)
+                .max(SOLVER_ERROR * outlook.occupation.value.abs());
         Ok((
             residual_error(
                 self.model,
@@ -241,9 +246,25 @@ pub(crate) fn error_estimate(
     inquiry.contain(&mut outlook)?;
     inquiry.try_routes(&Exploration::new(model, start, Some(home))?, &mut outlook)?;
     let (blame, rest) = inquiry.first_leg(&outlook)?;
-    let first = blame.total() + rest;
+    let first = COARSE_MARGIN * blame.total() + rest;
     Ok((outlook.occupation.value - value).abs()
         + inquiry.second_leg(&outlook, first)?.blame.map_or(first, |blame| blame.total()))
+}
+
+/// The cost of the policy `choose` from `start`, by so many true paths.
+pub(crate) fn simulated_cost(
+    model: &dyn Model,
+    (solved, home): (&Solved, &Mesh),
+    choose: &Chooser<'_>,
+    start: &[f64],
+    paths: usize,
+    settings: &Settings,
+) -> Result<SimulatedCost> {
+    let inquiry = Inquiry::into_plan(model, start, home, settings);
+    let mut outlook = inquiry.outlook(solved)?;
+    // Any solution gives no bias. One that holds the process also leaves no rare large terms to hide from the standard error.
+    let control = if inquiry.contain(&mut outlook).is_ok() { outlook.solved() } else { solved };
+    cost_along_paths(model, control, choose, start, paths, settings.sampling.seed)
 }
 
 /// An estimate of the error of a diffusion's time step, given the model at its own step and at half of that.

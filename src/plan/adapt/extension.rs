@@ -14,7 +14,7 @@ use super::widen::{DiscreteAxes, Leaks, MOST_WIDENINGS, UNSTABLE, cautions, gent
 use crate::error::{Error, Result};
 use crate::mesh::{Mesh, SIDES, Side, extended};
 use crate::objective::Objective;
-use crate::plan::model::{Model, Status};
+use crate::plan::model::{GAUSSIAN_REACH, Model, Status};
 use crate::plan::settings::Settings;
 use crate::plan::solve::{Earlier, Layer, Solved};
 use crate::threads::{kept, made_once};
@@ -261,24 +261,36 @@ fn lures(model: &dyn Model, solved: &Solved) -> Vec<(usize, Side, f64)> {
         let mut least_cost = |point: &[f64]| {
             stepper.actions(point).ok().map(|moving| (stepper.batch.least_cost(), moving.len()))
         };
+        // Where the process cannot end within the box, any ending is a gain, and noise may lead to it.
+        let is_endless = !solved.values.solution.values()[node].is_finite();
         let ((inner_cost, _), (face_cost, _)) =
-            (least_cost(&inner)?, least_cost(&start).filter(|found| found.1 > 1)?);
+            (least_cost(&inner)?, least_cost(&start).filter(|found| found.1 > 1 || is_endless)?);
         let (trend, mut limit) =
             (((face_cost - inner_cost) / (start[axis] - inner[axis]).abs()).min(0.0), None);
         let goal = along.face(side) + side.outwards() * FAR * along.length();
-        stepper.walk(start.clone(), (axis, side), goal, 0.0, steps, &mut |stepper, point| {
-            let is_cheap = match model.status(point) {
-                Ok(Status::Terminal(cost)) => cost < later[node],
-                Ok(Status::Live) if stepper.actions(point).is_ok() => {
-                    let (cost, foretold) =
-                        (stepper.batch.least_cost(), face_cost + trend * (point[axis] - start[axis]).abs());
-                    cost < foretold - ROUNDING * (cost.abs() + foretold.abs()) && !along.contains(point[axis])
-                }
-                _ => false,
-            };
-            limit = if is_cheap && !along.contains(point[axis]) { Some(point[axis]) } else { limit };
-            stepper.work < budget
-        });
+        stepper.walk(
+            start.clone(),
+            (axis, side),
+            goal,
+            if is_endless { GAUSSIAN_REACH } else { 0.0 },
+            steps,
+            &mut |stepper, point| {
+                let is_cheap = match model.status(point) {
+                    Ok(Status::Terminal(cost) | Status::Absorbed(cost)) => is_endless || cost < later[node],
+                    Ok(Status::Live) if stepper.actions(point).is_ok() => {
+                        let (cost, foretold) = (
+                            stepper.batch.least_cost(),
+                            face_cost + trend * (point[axis] - start[axis]).abs(),
+                        );
+                        cost < foretold - ROUNDING * (cost.abs() + foretold.abs())
+                            && !along.contains(point[axis])
+                    }
+                    _ => false,
+                };
+                limit = if is_cheap && !along.contains(point[axis]) { Some(point[axis]) } else { limit };
+                stepper.work < budget || is_endless
+            },
+        );
         Some((axis, side, limit?))
     };
     let faces = (0..mesh.dimension()).flat_map(|axis| SIDES.map(|side| (axis, side)));

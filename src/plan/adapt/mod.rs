@@ -19,9 +19,8 @@ mod simulation;
 mod tails;
 mod widen;
 
-pub(super) use estimate::{error_estimate, share_outside, time_step_error};
+pub(super) use estimate::{error_estimate, share_outside, simulated_cost, time_step_error};
 pub(super) use extension::{Extensible, Question};
 pub(super) use loss::policy_loss;
 pub(super) use reachability::median_step;
 pub(super) use refine::refine;
-pub(super) use simulation::simulated_cost;

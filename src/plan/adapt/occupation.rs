@@ -13,6 +13,9 @@ const VISIT_TOLERANCE: f64 = 1e-9;
 /// the second share of the median value at the nodes. A value nearer to zero has no useful relative error.
 const LEAST_SHARES: [f64; 2] = [1e-2, 1e-6];
 
+/// The share of the median value that sweeps lose to rounding.
+const ROUNDING: f64 = 1e-13;
+
 /// The nodes from which a median is taken.
 const MEDIAN_SAMPLE: usize = 512;
 
@@ -23,6 +26,8 @@ pub(super) struct Occupation {
     pub value: f64,
     /// What an error in the value is measured against.
     pub scale: f64,
+    /// What cannot be told from zero beside the typical value.
+    pub rounding: f64,
     /// `βᵗ·P(Xₜ = node)` for each t from 1 to a finite horizon. Otherwise one layer: their sum, or for average cost
     /// the long-run law.
     pub visits: Vec<Vec<f64>>,
@@ -70,8 +75,9 @@ impl Occupation {
         let scale = value
             .abs()
             .max(LEAST_SHARES[0] * gross)
-            .max((LEAST_SHARES[1] * typical).min(gross / LEAST_SHARES[0]));
-        Ok(Self { first, value, scale, visits })
+            .max((LEAST_SHARES[1] * typical).min(gross / LEAST_SHARES[0]))
+            .max(ROUNDING / LEAST_SHARES[1] * typical);
+        Ok(Self { first, value, scale, rounding: ROUNDING * typical, visits })
     }
 
     /// The visits to each node, over all stages.

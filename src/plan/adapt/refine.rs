@@ -307,6 +307,11 @@ impl Search<'_> {
             } else {
                 refinements(errors, TARGET_SHARE * allowed / continuous, most)
             };
+            // Under correlated noise the axes' errors depend on each other, and would trade places for ever.
+            factors
+                .iter_mut()
+                .filter(|_| continuous > 1.0 && self.rounds > 1)
+                .for_each(|factor| *factor = factor.max(1.0));
             for &(_, node) in peaks.iter().filter(|peak| peak.0 == axis) {
                 factors[node.saturating_sub(1)..(node + 1).min(errors.len())].fill(PEAK_REFINEMENT);
             }

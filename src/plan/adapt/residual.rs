@@ -41,8 +41,9 @@ const SAMPLING_MARGIN: f64 = 3.0;
 /// The standard errors that sampling adds to the error of the cells, on average.
 const NOISE_SHARE: f64 = 2.0;
 
-/// A Gaussian table is far more accurate than this, so it is only checked against a finer one for a tighter tolerance.
-const TABLE_ACCURACY: f64 = 5e-6;
+/// The quadrature of Gaussian noise is far more accurate than this, in a table and in rows, so it is only checked against a
+/// finer one for a tighter tolerance.
+const GAUSSIAN_ACCURACY: [f64; 2] = [5e-6, 9e-5];
 
 /// An error, and what is to blame for it.
 #[derive(Clone, Debug)]
@@ -84,8 +85,9 @@ pub(super) fn residual_error(
     let is_gaussian =
         matches!(outline.law, LawKind::Additive { noise: None | Some(NoiseForm::Gaussian(_)), .. });
     let is_exact = is_gaussian
-        && settings.tolerance.is_none_or(|tolerance| tolerance > TABLE_ACCURACY)
-        && solved.bellman.continuation.table.is_some()
+        && settings.tolerance.is_none_or(|tolerance| {
+            tolerance > GAUSSIAN_ACCURACY[usize::from(solved.bellman.continuation.table.is_none())]
+        })
         && !outline.has_transition_cost
         && !solved.bellman.has_region();
     let (is_sampled, mut std_error) = (solved.bellman.is_sampled(model), 0.0);

@@ -27,14 +27,16 @@ const ENDLESS: usize = 1 << 24;
 const BURN_IN: (f64, f64) = (200.0, 10.0);
 const LONGEST_BURN_IN: f64 = 2e5;
 
-/// The check inside an estimate takes about this many terms, along at most this many steps of so many paths.
-const CHECK_TERMS: f64 = 2048.0;
+/// The check inside an estimate takes about this many terms (on one axis, and on several, where each has more points),
+/// along at most this many steps of so many paths.
+const CHECK_TERMS: [f64; 2] = [2048.0, 512.0];
 const CHECK_STEPS: f64 = 16_384.0;
 const CHECK_PATHS: [f64; 2] = [16.0, 256.0];
 
-/// A gap counts once it is this many standard errors. One that could matter but is not yet so clear is measured again
-/// with these multiples of the effort.
+/// A gap counts once it is this many standard errors. One that could matter, and is the second number of them, is
+/// measured again with these multiples of the effort.
 const SIGNIFICANT: f64 = 3.5;
+const SUGGESTIVE: f64 = 1.5;
 const EFFORTS: [f64; 3] = [1.0, 6.0, 36.0];
 
 /// The standard errors that are added to a gap that counts.
@@ -84,7 +86,7 @@ struct Scratch {
 }
 
 /// The cost of a policy from `start`, by `paths` true paths.
-pub(crate) fn simulated_cost(
+pub(super) fn cost_along_paths(
     model: &dyn Model,
     solved: &Solved,
     choose: &Chooser<'_>,
@@ -149,7 +151,7 @@ pub(super) fn simulated_error(
         }
         let gap = tally.finish(false)?;
         excess = (gap.mean() + gap.std_error()).max(0.0);
-        if gap.mean().abs() <= known {
+        if gap.mean().abs() <= known.max(SUGGESTIVE * gap.std_error()) {
             break;
         } else if gap.mean().abs() > SIGNIFICANT * gap.std_error() {
             let error = gap.mean().abs() + GAP_MARGIN * gap.std_error();
@@ -192,7 +194,7 @@ impl Simulation<'_> {
         };
         let paths = effort * (CHECK_STEPS / length).clamp(CHECK_PATHS[0], CHECK_PATHS[1]);
         let thinning = if model.outline().is_diffuse() {
-            (effort * CHECK_TERMS / (paths * length)).min(1.0)
+            (effort * CHECK_TERMS[usize::from(start.len() > 1)] / (paths * length)).min(1.0)
         } else {
             1.0
         };
@@ -201,7 +203,7 @@ impl Simulation<'_> {
             true => {
                 (0..paths as usize).into_par_iter().map(|path| simulation.path(start, path, true)).collect()
             }
-            false => simulation.scattered(occupation, (effort * CHECK_TERMS) as usize),
+            false => simulation.scattered(occupation, (effort * CHECK_TERMS[usize::from(start.len() > 1)]) as usize),
         }
     }
 
@@ -259,7 +261,15 @@ impl Simulation<'_> {
                 return Ok(path);
             }
             weight *= if plays_roulette { 1.0 } else { objective.discount() };
-            point.clone_from(&scratch.responses.points);
+            // The model need not wrap a periodic coordinate, and may index an array by it.
+            let wrapped = self.solved.mesh().axes.iter().zip(&scratch.responses.points).map(|(axis, &y)| {
+                match axis.is_periodic {
+                    true if axis.is_discrete && axis.is_node(y) => axis.points()[axis.nearest(y)],
+                    true => axis.inside(y),
+                    false => y,
+                }
+            });
+            point.iter_mut().zip(wrapped).for_each(|(own, y)| *own = y);
             if is_check && !self.solved.mesh().is_listed(&point) {
                 return Ok(path);
             }

@@ -106,10 +106,14 @@ impl TableAxis {
                 return None;
             }
             // Where the edge of a law meets a jump in the values, the continuation is rough though the mesh is not fine.
+            // On several axes, rows are then cheaper than enough positions.
             let tails = noise.range(GAUSSIAN_REACH - 2.0);
             let has_edge =
                 SIDES.iter().any(|side| (side.of(reach) - side.of(tails)).abs() < EDGE_WIDTH * deviation);
-            sharpness = if has_edge && dimension == 1 { fineness as f64 } else { sharpness };
+            if has_edge && dimension > 1 && fineness > 1 {
+                return None;
+            }
+            sharpness = if has_edge { fineness as f64 } else { sharpness };
             let steps = OTHER_STEPS_PER_DEVIATION[usize::from(dimension > 1)] * sharpness;
             let parts = |cell: usize| {
                 (steps * axis.gap(cell as isize) / deviation).ceil().min(most * sharpness) as usize

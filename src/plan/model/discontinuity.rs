@@ -5,6 +5,7 @@
 
 use super::interface::Responses;
 use super::quadrature::Tensor;
+use super::region::Axes;
 use crate::error::Result;
 use crate::vector::{blend, extremes, vectorised};
 
@@ -135,13 +136,13 @@ pub(super) struct JumpLocator {
 }
 
 impl JumpLocator {
-    /// Corrects the `weights` of `tensor` for each jump in the fates, the costs and, if they have this `dimension`,
-    /// the coordinates. Says whether it found any.
+    /// Corrects the `weights` of `tensor` for each jump in the fates, the costs and the coordinates on some
+    /// `axes`. Says whether it found any.
     pub fn correct(
         &mut self,
         tensor: &Tensor,
         responses: &Responses,
-        dimension: Option<usize>,
+        axes: Axes,
         probe: &mut Probe<'_>,
         weights: &mut [f64],
     ) -> Result<bool> {
@@ -149,7 +150,7 @@ impl JumpLocator {
         suspects.resize_with(tensor.rules.len(), Vec::new);
         suspects.iter_mut().for_each(Vec::clear);
         for shock in tensor.continuous().filter(|&shock| tensor.shape.counts()[shock] >= 4) {
-            list_suspects(tensor, shock, responses, dimension, &mut suspects[shock]);
+            list_suspects(tensor, shock, responses, axes, &mut suspects[shock]);
         }
         // One shock is enough to measure each line across a border: the one that crosses it most.
         let mass =
@@ -220,7 +221,7 @@ fn list_suspects(
     tensor: &Tensor,
     shock: usize,
     responses: &Responses,
-    dimension: Option<usize>,
+    axes: Axes,
     suspects: &mut Vec<(usize, Jump)>,
 ) {
     let (stride, count) = (tensor.shape.strides()[shock], tensor.shape.counts()[shock]);
@@ -245,8 +246,9 @@ fn list_suspects(
         }
     };
     scan(&responses.costs, 1, |_| Jump::Cost);
-    if let Some(dimension) = dimension {
-        scan(&responses.points, dimension, Jump::Coordinate);
+    if !axes.is_empty() {
+        scan(&responses.points, responses.points.len() / tensor.weights.len(), Jump::Coordinate);
+        suspects.retain(|suspect| !matches!(suspect.1, Jump::Coordinate(axis) if !axes.contains(axis)));
     }
     suspects.sort_by_key(|suspect| suspect.0);
     suspects.dedup_by_key(|suspect| suspect.0);

@@ -366,8 +366,11 @@ impl Integrator {
         let mut probe = |shocks: &[f64], out: &mut Responses| {
             reading.evaluate(shocks, &self.loadings, &mut self.scratch, out)
         };
-        let dimension = may_jump.then_some(reading.scope.model.outline().dimension);
-        self.locator.correct(tensor, &self.responses, dimension, &mut probe, &mut self.weights)
+        // A coordinate that wraps round does not jump.
+        let is_open =
+            |axis: &usize| may_jump && reading.scope.mesh.is_none_or(|mesh| !mesh.axes[*axis].is_periodic);
+        let axes = (0..reading.scope.model.outline().dimension.min(Axes::MOST)).filter(is_open).collect();
+        self.locator.correct(tensor, &self.responses, axes, &mut probe, &mut self.weights)
     }
 
     fn draw(&mut self, reading: Reading<'_>, count: usize, rng: Stream) -> Result<()> {
