@@ -203,7 +203,8 @@ impl Simulation<'_> {
             true => {
                 (0..paths as usize).into_par_iter().map(|path| simulation.path(start, path, true)).collect()
             }
-            false => simulation.scattered(occupation, (effort * CHECK_TERMS[usize::from(start.len() > 1)]) as usize),
+            false => simulation
+                .scattered(occupation, (effort * CHECK_TERMS[usize::from(start.len() > 1)]) as usize),
         }
     }
 
