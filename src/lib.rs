@@ -41,7 +41,7 @@
 //! | [`bounds`] | proved before solving, and loose | the same |
 //! | [`Plan::error_estimate`] | an estimate, with no constants to supply | the same |
 //! | [`Plan::policy_loss_estimate`] | an estimate | how much more the plan's policy costs than the best |
-//! | [`MonteCarlo::evaluate`] | statistical, with a standard error | the true cost of a policy |
+//! | [`Plan::simulated_cost`], [`MonteCarlo::evaluate`] | statistical, with a standard error | the true cost of a policy |
 //! | [`Solution::error_bound`] | proved | the finite model alone |
 //!
 //! # Features

@@ -8,6 +8,7 @@ mod learning;
 mod planning;
 mod simulating;
 mod solving;
+mod variants;
 
 use std::time::Duration;
 
@@ -21,6 +22,7 @@ fn main() {
         .configure_from_args();
     solving::benches(&mut criterion);
     planning::benches(&mut criterion);
+    variants::benches(&mut criterion);
     learning::benches(&mut criterion);
     simulating::benches(&mut criterion);
     designing::benches(&mut criterion);

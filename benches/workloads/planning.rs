@@ -1,7 +1,8 @@
 //! Planning through the public interface: from closures to values.
 
 #[path = "../../tests/plan/problems.rs"]
-mod problems;
+#[allow(dead_code, reason = "some are only for the tests")]
+pub mod problems;
 
 use std::cell::LazyCell;
 

@@ -28,7 +28,7 @@ const TYPICAL_QUANTILE: f64 = 0.9;
 
 /// A mesh of this many nodes, under a discount above the second number, is first solved on every other node. Most of
 /// a large solve goes on carrying information across the mesh, which a coarse one does for a small part of the cost.
-const WARM_START: (usize, f64) = (50_000, 0.9);
+const WARM_START: (usize, f64) = (30_000, 0.9);
 
 /// That solve must have this many times fewer nodes, and stops at this tolerance or after so many sweeps.
 const WARM_START_SAVING: usize = 3;

@@ -267,6 +267,8 @@ fn lures(model: &dyn Model, solved: &Solved) -> Vec<(usize, Side, f64)> {
             (least_cost(&inner)?, least_cost(&start).filter(|found| found.1 > 1 || is_endless)?);
         let (trend, mut limit) =
             (((face_cost - inner_cost) / (start[axis] - inner[axis]).abs()).min(0.0), None);
+        // An ending that is one step from the box is in the rows already.
+        let mut has_left = is_endless;
         let goal = along.face(side) + side.outwards() * FAR * along.length();
         stepper.walk(
             start.clone(),
@@ -276,7 +278,9 @@ fn lures(model: &dyn Model, solved: &Solved) -> Vec<(usize, Side, f64)> {
             steps,
             &mut |stepper, point| {
                 let is_cheap = match model.status(point) {
-                    Ok(Status::Terminal(cost) | Status::Absorbed(cost)) => is_endless || cost < later[node],
+                    Ok(Status::Terminal(cost) | Status::Absorbed(cost)) => {
+                        has_left && (is_endless || cost < later[node])
+                    }
                     Ok(Status::Live) if stepper.actions(point).is_ok() => {
                         let (cost, foretold) = (
                             stepper.batch.least_cost(),
@@ -287,6 +291,7 @@ fn lures(model: &dyn Model, solved: &Solved) -> Vec<(usize, Side, f64)> {
                     }
                     _ => false,
                 };
+                has_left |= !along.contains(point[axis]);
                 limit = if is_cheap && !along.contains(point[axis]) { Some(point[axis]) } else { limit };
                 stepper.work < budget || is_endless
             },
