@@ -1,5 +1,6 @@
 //! Every benchmark. Pick some with a filter, as in `cargo bench -- accuracy/plane`.
 
+mod acting;
 mod certifying;
 mod designing;
 #[cfg(all(feature = "csv", feature = "serde"))]
@@ -23,6 +24,7 @@ fn main() {
     solving::benches(&mut criterion);
     planning::benches(&mut criterion);
     variants::benches(&mut criterion);
+    acting::benches(&mut criterion);
     learning::benches(&mut criterion);
     simulating::benches(&mut criterion);
     designing::benches(&mut criterion);

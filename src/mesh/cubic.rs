@@ -16,6 +16,12 @@ const SAG_ALLOWANCE: f64 = 2.0;
 /// It may rise this many times as far. No minimiser seeks that out, so this only keeps a jump from spreading.
 const RISE_ALLOWANCE: f64 = 4.0;
 
+/// Curvatures change steadily if each of their three steps is more than this share of the whole change.
+const UNSTEADY: f64 = 1.0 / 12.0;
+
+/// An uneven axis is indexed at this many equal parts for each cell, most of which then hold at most one node.
+const INDEX_PARTS: usize = 4;
+
 /// The most axes of a net.
 pub(crate) const MOST_CUBIC_AXES: usize = 6;
 
@@ -24,6 +30,9 @@ pub(crate) const MOST_CUBIC_AXES: usize = 6;
 pub(crate) struct CubicAxis {
     pub nodes: MeshAxis,
     gaps: Vec<f64>,
+    inverse_gaps: Vec<f64>,
+    /// For equal parts of an uneven axis: the cell in which each begins, and the number of parts in a unit.
+    index: (Vec<u32>, f64),
     /// By point of the axis: the first of some cells, and the weights of their secants in the slope there.
     slopes: Vec<(isize, [f64; SLOPE_CELLS])>,
     /// Whether the nodes before and after a cell must be convex too, for it to sag.
@@ -57,8 +66,15 @@ impl CubicAxis {
             let gaps = std::array::from_fn(|cell| nodes.gap(first + cell as isize));
             (first, secant_weights(gaps, used, (node - first) as usize))
         };
+        let parts =
+            if nodes.spacing.is_none() && !nodes.is_discrete { INDEX_PARTS * nodes.cells() } else { 0 };
+        let start = |part: usize| {
+            nodes.cell_near(nodes.low() + nodes.length() * (part as f64 / parts as f64), 0) as u32
+        };
         Self {
             nodes: nodes.clone(),
+            inverse_gaps: (0..cells).map(|cell| nodes.gap(cell).recip()).collect(),
+            index: ((0..parts).map(start).collect(), parts as f64 / nodes.length()),
             gaps: (0..cells).map(|cell| nodes.gap(cell)).collect(),
             slopes: if nodes.is_discrete { Vec::new() } else { (0..=cells).map(slope).collect() },
             is_cautious,
@@ -72,7 +88,7 @@ impl CubicAxis {
 
     #[inline(always)]
     pub fn place(&self, y: f64) -> Place {
-        let (cell, t) = self.nodes.locate(y, 0);
+        let (cell, t) = self.locate(y);
         let (s, first) = (1.0 - t, if self.nodes.is_discrete { cell } else { 3 * cell });
         if t == 0.0 {
             Place { first, count: 1, weights: [1.0, 0.0, 0.0, 0.0] }
@@ -80,6 +96,20 @@ impl CubicAxis {
             Place { first, count: 2, weights: [s, t, 0.0, 0.0] }
         } else {
             Place { first, count: 4, weights: [s * s * s, 3.0 * s * s * t, 3.0 * s * t * t, t * t * t] }
+        }
+    }
+
+    /// As [`MeshAxis::locate`], which on an uneven axis would search.
+    #[inline(always)]
+    fn locate(&self, y: f64) -> (usize, f64) {
+        let (points, (starts, per_unit)) = (self.nodes.points(), &self.index);
+        let Some(&start) = starts.get(((y - points[0]) * per_unit) as u32 as usize) else {
+            return self.nodes.locate(y, 0);
+        };
+        let cell = start as usize + usize::from(y >= points[start as usize + 1]);
+        match self.inverse_gaps.get(cell).map(|inverse| (y - points[cell]) * inverse) {
+            Some(share @ 0.0..1.0) => (cell, share),
+            _ => self.nodes.locate(y, cell),
         }
     }
 
@@ -101,7 +131,12 @@ impl CubicAxis {
             return net.iter_mut().enumerate().for_each(|(node, slot)| *slot = at(node));
         }
         secants.clear();
-        secants.extend(self.gaps.iter().enumerate().map(|(cell, gap)| (at(cell + 1) - values[cell]) / gap));
+        secants.extend(
+            self.inverse_gaps
+                .iter()
+                .enumerate()
+                .map(|(cell, inverse)| (at(cell + 1) - values[cell]) * inverse),
+        );
         slopes.clear();
         slopes.extend(self.slopes.iter().map(|(first, weights)| {
             (*first..).zip(weights).map(|(cell, weight)| weight * secants[self.cell(cell)]).sum::<f64>()
@@ -144,15 +179,15 @@ impl CubicAxis {
     }
 }
 
-/// Where the curvatures around a cell pass steadily through zero, the least of their steps; and otherwise zero. The
-/// gentlest curvature says nothing at such an inflection, while at a kink or a jump the steps go both ways.
+/// Where the curvatures around a cell pass steadily through zero, about the least of their steps; and otherwise zero. The
+/// gentlest curvature says nothing at such an inflection, while at a kink, a jump or a wall the steps are unlike. This is
+/// continuous in the curvatures, or no iteration through it would settle.
 #[inline(always)]
 fn inflection(around: &[f64]) -> f64 {
-    if (around[0] < 0.0) == (around[3] < 0.0) {
-        return 0.0;
-    }
-    let steps = [0, 1, 2].map(|at| (around[at + 1] - around[at]) * (around[3] - around[0]).signum());
-    lesser(steps[0], lesser(steps[1], steps[2])).max(0.0)
+    let [low, high] = if around[0] < around[3] { [around[0], around[3]] } else { [around[3], around[0]] };
+    let (from_zero, sign) = (low.max(-high).max(0.0), (around[3] - around[0]).signum());
+    let step = |at: usize| sign * (around[at + 1] - around[at]);
+    (lesser(step(0), lesser(step(1), step(2))) - UNSTEADY * (high - low) - from_zero).max(0.0)
 }
 
 /// The weights of the secants of the first `used` cells in the slope, at their node `at`, of the polynomial through
@@ -225,7 +260,7 @@ impl Cubic {
     }
 
     /// The interpolant at `point`. Beyond a face it is flat.
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, net: &[f64], point: &[f64]) -> f64 {
         match (&self.axes[..], point) {
             ([only], &[y]) => blend(&only.place(y), net),

@@ -1,5 +1,6 @@
 //! Planning with a box of actions, against closed forms and independent computations.
 
+mod answers;
 mod closed_forms;
 mod endings;
 mod policies;

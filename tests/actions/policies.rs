@@ -3,8 +3,9 @@
 use quantized_mdp::prelude::*;
 use quantized_mdp::statrs::distribution::Normal;
 
+use crate::answers::GROWTH;
 use crate::closed_forms::merton;
-use crate::problems::{Frame, GROWTH, growth, swing};
+use crate::problems::{Frame, growth, swing};
 use crate::workloads::adjust;
 use crate::{Outcome, assert_close, assert_near};
 

@@ -1,4 +1,4 @@
-//! Problems with continuous actions whose answers were computed by other methods, in any units.
+//! Problems with continuous actions, in any units.
 
 use quantized_mdp::prelude::*;
 use quantized_mdp::statrs::distribution::LogNormal;
@@ -38,20 +38,6 @@ impl Frame {
     }
 }
 
-/// A state, its value and its best action.
-pub type Answer<X> = (X, f64, f64);
-
-/// By the endogenous grid method on 20 000 points.
-pub const GROWTH: [Answer<f64>; 7] = [
-    (1.5, 24.748_178_1, 0.592_710_48),
-    (2.0, 23.556_302_2, 0.704_813_69),
-    (3.0, 21.979_402_8, 0.892_559_26),
-    (5.0, 20.119_737_3, 1.190_435_34),
-    (7.0, 18.953_776_3, 1.433_695_04),
-    (10.0, 17.759_705_2, 1.742_839_69),
-    (12.0, 17.164_413_1, 1.925_015_87),
-];
-
 /// Output is consumed at a cost of 1/c, or invested. Consuming nothing costs +∞, and consuming all is a dead end.
 pub fn growth(frame: Frame) -> impl Mdp<State = f64, Action = f64> {
     let Frame { state, action, cost } = frame;
@@ -64,16 +50,6 @@ pub fn growth(frame: Frame) -> impl Mdp<State = f64, Action = f64> {
     Problem::new(kernel, move |_, c| cost.to(1.0 / action.from(c)), limits, Objective::Discounted(0.96))
         .unwrap()
 }
-
-/// By spline collocation on 241² points.
-pub const SWING: [Answer<[f64; 2]>; 6] = [
-    ([0.0, 0.0], 20.731_338, 0.0),
-    ([1.0, 0.0], 35.967_698, -0.582_321_9),
-    ([2.0, -1.0], 70.986_122, 0.162_070_9),
-    ([0.5, 0.5], 28.899_586, -1.062_839_4),
-    ([-1.0, 2.0], 56.895_195, -2.0),
-    ([1.5, 1.5], 103.211_893, -2.0),
-];
 
 /// A noisy pendulum, under any torque up to 2.
 pub fn swing(frame: Frame) -> impl Mdp<State = [f64; 2], Action = f64> {

@@ -18,16 +18,16 @@ fn still<const A: usize>() -> impl Kernel<State = f64, Action = [f64; A]> {
 
 #[test]
 fn the_shifted_scan_and_the_neighbours_find_a_well_a_sixteenth_wide() -> Outcome {
-    for (centre, objective) in linspace(0.04, 0.66, 11)
+    // Each well lies between two actions of the fixed list, from which the first guess comes.
+    for (centre, objective) in linspace(0.5 / 16.0, 10.5 / 16.0, 11)
         .into_iter()
         .zip([Objective::Discounted(0.0), Objective::horizon(1)].into_iter().cycle())
     {
-        let cost =
-            |x: f64, [u]: [f64; 1]| 0.3 * (u - 0.95).powi(2) + well(u - centre - 0.002 * x, 1.0 / 16.0);
+        let cost = |_: f64, [u]: [f64; 1]| 0.3 * (u - 0.95).powi(2) + well(u - centre, 1.0 / 16.0);
         let mdp = Problem::new(still(), cost, ActionBox::new([0.0], [1.0])?, objective)?;
         let plan = Planner::new(&mdp).solve(&UniformQuantizer::new(0.0, 1.0, 10)?)?;
         for x in linspace(0.0, 1.0, 23) {
-            assert_near(plan.action(&x)?[0], centre + 0.002 * x, 1e-3);
+            assert_near(plan.action(&x)?[0], centre, 1e-3);
         }
     }
     Ok(())

@@ -2,7 +2,8 @@
 
 use quantized_mdp::prelude::*;
 
-use crate::problems::{Answer, Frame, GROWTH, SWING, Scale, growth, swing};
+use crate::answers::{Answer, GROWTH, SWING};
+use crate::problems::{Frame, Scale, growth, swing};
 use crate::{Outcome, assert_close, assert_near};
 
 const FRAMES: [Frame; 3] = [
@@ -52,7 +53,7 @@ fn the_error_of_growth_is_of_fourth_order() -> Outcome {
     let mean = |of: &dyn Fn(&(f64, f64)) -> f64| points.iter().map(of).sum::<f64>() / points.len() as f64;
     let (x, y) = (mean(&|point| point.0), mean(&|point| point.1));
     let order = -mean(&|point| (point.0 - x) * (point.1 - y)) / mean(&|point| (point.0 - x).powi(2));
-    println!("order {order:.2}");
+
     assert!(order >= 3.5, "{order}");
     Ok(())
 }

@@ -4,6 +4,7 @@ mod damaged_files;
 mod exports;
 mod fixtures;
 mod logs;
+mod policies;
 mod saving;
 mod spellings;
 

@@ -188,3 +188,20 @@ fn curves_that_cannot_be_drawn_are_refused() {
     assert!(matches!(error_curves([("curve", [(1.0, 0.0)])]), Err(Error::Empty { .. })));
     assert!(matches!(error_curves([("curve", [(1.0, 1.0)]); 0]), Err(Error::Empty { .. })));
 }
+
+#[test]
+fn a_box_of_actions_is_drawn_by_its_first_coordinate() -> Result<()> {
+    let limits = ActionBox::per_choice(["only"], |_: f64, _| ([-3.0; 2], [3.0; 2]))?;
+    let kernel = AdditiveNoise::gaussian(|x: f64, _: (&str, [f64; 2])| x, 0.0)?;
+    let mdp = Problem::new(kernel, |x, (_, [a, b])| x * x + (a - x).powi(2) + b * b, limits, MYOPIC)?;
+    let drawing = Drawing::of(value_and_policy(
+        &Planner::new(mdp).solve(&UniformQuantizer::new(-2.0, 2.0, 8)?)?,
+        None,
+    )?);
+    // The action is x, so its curve is a straight line that rises.
+    let line = &drawing.lines(ORANGE)[0];
+    let (first, last) = (line[0], line[line.len() - 1]);
+    let slope = (last[1] - first[1]) / (last[0] - first[0]);
+    assert!(slope < -0.05 && line.iter().all(|[x, y]| (first[1] + slope * (x - first[0]) - y).abs() < 2.0));
+    Ok(())
+}

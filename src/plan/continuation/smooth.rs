@@ -10,8 +10,8 @@ use crate::error::Result;
 use crate::mesh::{Cubic, Interpolant, MOST_CUBIC_AXES, Mesh};
 use crate::model::walls::Wall;
 use crate::plan::model::{
-    ActionBatch, AdditiveLaw, GAUSSIAN_REACH, Integrator, LawKind, Outline, Pair, Quadrature, SHORT_RULES,
-    Scope, Successors,
+    ActionBatch, AdditiveLaw, GAUSSIAN_REACH, Integrator, LawKind, Outline, Pair, Quadrature, Region,
+    SHORT_RULES, Scope, Successors,
 };
 use crate::threads::kept;
 
@@ -158,11 +158,8 @@ impl Smooth {
         } else if !outline.walls.is_empty() {
             return Ok(None);
         }
-        let next = integrator.joint(Scope { quadrature, ..scope }, pair, batch, None)?;
+        let next = integrator.joint(short, pair, batch, None)?;
         let points = &next.parts()[0].points;
-        if scope.region.is_none() && !next.may_end {
-            return Ok(Some(next));
-        }
         let range = |axis: usize| {
             let line = points[axis..].iter().step_by(outline.dimension);
             let [low, high] =
@@ -171,10 +168,12 @@ impl Smooth {
                 (low.midpoint(high), 0.5 * (high - low) * GAUSSIAN_REACH / quadrature.short_reach());
             [middle - reach, middle + reach]
         };
-        let is_clear = !next.may_end && next.risk == 0.0 && !meets_region(scope, &range);
+        if !next.may_end && !meets_region(scope, &range) {
+            return Ok(Some(integrator.last()));
+        }
         // An action that no shock moves, as often at a limit, meets an edge or does not.
-        Ok((is_clear || points[outline.dimension..] == points[..points.len() - outline.dimension])
-            .then_some(next))
+        let is_sure = points[outline.dimension..] == points[..points.len() - outline.dimension];
+        is_sure.then(|| integrator.joint(Scope { quadrature, ..scope }, pair, batch, None)).transpose()
     }
 
     fn over(&self, next: &Successors, values: &SmoothValues) -> Expectation {
@@ -226,8 +225,11 @@ fn may_end(scope: Scope<'_>, law: AdditiveLaw<'_>) -> bool {
 }
 
 #[inline]
-fn meets_region(scope: Scope<'_>, range: &dyn Fn(usize) -> [f64; 2]) -> bool {
-    scope.region.is_some_and(|region| {
+fn meets_region(scope: Scope<'_>, range: &impl Fn(usize) -> [f64; 2]) -> bool {
+    let is_near = |region: &&Region| {
+        !(0..scope.model.outline().dimension).any(|axis| region.is_cleared_by(axis, range(axis)))
+    };
+    scope.region.filter(is_near).is_some_and(|region| {
         let window = &mut [[0; 2]; MOST_CUBIC_AXES][..scope.model.outline().dimension];
         window.iter_mut().enumerate().for_each(|(axis, slot)| *slot = region.enclosing(axis, range(axis)));
         region.is_met(window)

@@ -14,7 +14,7 @@ use crate::anderson::Anderson;
 use crate::error::{Error, Result};
 use crate::objective::Objective;
 use crate::plan::continuation::Smooth;
-use crate::plan::minimise::Trial;
+use crate::plan::minimise::{PairTable, Trial};
 use crate::plan::solve::{Layer, Values};
 use crate::vector::{add_scaled, all_finite};
 
@@ -81,6 +81,8 @@ struct Iteration<'a> {
     /// The change in the last round, and in all since the last scan.
     last: f64,
     unscanned: f64,
+    /// Whether a round or a correction has ever failed to make progress.
+    overshoots: bool,
 }
 
 /// The finite model of one round's controls, solved.
@@ -118,21 +120,67 @@ impl Nodes<'_> {
             }
             let was_stopped = round.values.solution.was_stopped();
             if is_done || was_stopped {
-                let slack = last * (round.lowest.abs() + Yardstick::of(&iteration.guess.values).typical);
-                let is_too_low = round.values.gain.is_some_and(|gain| gain < round.lowest - slack);
-                let stages = vec![Stage::new(&iteration.guess.trials, is_cubic.then_some(iteration.terms))];
-                let is_unsettled = last > TOLERABLE
-                    && self.change_at_home(&iteration.guess.values, &round.values) > TOLERABLE;
-                let has_failed = is_cubic && !was_stopped && (is_too_low || is_unsettled);
-                return Ok((!has_failed).then_some(Settled {
-                    values: round.values,
-                    stages,
-                    undefined: round.undefined,
-                }));
+                let Iteration { guess, terms, .. } = iteration;
+                let values = match is_cubic && !was_stopped {
+                    true => {
+                        self.conclude(&guess, (round.values, round.lowest, round.may_end), [last, goal])?
+                    }
+                    false => Some(round.values),
+                };
+                let stages = vec![Stage::new(&guess.trials, is_cubic.then_some(terms))];
+                return Ok(values.map(|values| Settled { values, stages, undefined: round.undefined }));
             }
             iteration.advance(&round, (last * last.min(CORRECTED_SHARE)).max(CORRECTED_SHARE * goal))?;
         }
         Ok(None)
+    }
+
+    /// Solves a table of pairs from the values `start`, unless it `is_cubic` and that has led astray.
+    fn solve(
+        &self,
+        table: PairTable,
+        start: &[f64],
+        tolerance: f64,
+        is_cubic: bool,
+    ) -> Result<Option<Values>> {
+        let (mut settings, objective) = (self.settings.clone(), self.model.outline().objective);
+        settings.solver = settings.solver.best_effort().tolerance(tolerance);
+        match Values::solve(
+            table,
+            Arc::clone(&self.bellman.continuation),
+            objective,
+            None,
+            Some(start),
+            &settings,
+        ) {
+            Err(Error::NegativeCycle { .. } | Error::UnequalAverageCosts { .. } | Error::Overflow { .. })
+                if is_cubic =>
+            {
+                Ok(None)
+            }
+            values => Ok(Some(values?).filter(|values| !(is_cubic && is_risky(values)))),
+        }
+    }
+
+    /// The solution that an iteration by the cubic ends with, unless that is of no use.
+    fn conclude(
+        &self,
+        guess: &Guess,
+        (values, lowest, may_end): (Values, f64, bool),
+        [last, goal]: [f64; 2],
+    ) -> Result<Option<Values>> {
+        let slack = last * (lowest.abs() + Yardstick::of(&guess.values).typical);
+        let is_unsettled = last > TOLERABLE && self.change_at_home(&guess.values, &values) > TOLERABLE;
+        if is_unsettled || values.gain.is_some_and(|gain| gain < lowest - slack) {
+            return Ok(None);
+        }
+        let (found, floor) = (values.after(0, Layer::Score), floor(values.objective, lowest, may_end));
+        if last <= goal && found.iter().all(|&value| value >= floor) {
+            return Ok(Some(values));
+        }
+        // The last correction may have overshot, which one plain step from the last values cannot.
+        let (pairs, pinned) = self.pinned(&guess.trials, found, values.gain.unwrap_or(0.0), guess.penalty)?;
+        Ok(self.solve(pairs.table, &pinned, goal, true)?.or(Some(values)))
     }
 
     /// The change in a round, at the nodes where answers are wanted.
@@ -164,7 +212,16 @@ impl Nodes<'_> {
 impl<'a> Iteration<'a> {
     fn new(nodes: &'a Nodes<'a>, guess: Guess, smooth: Option<&'a mut Smooth>) -> Self {
         let terms = CubicTerms { kinks: Vec::new(), floor: f64::NEG_INFINITY };
-        Self { nodes, smooth, guess, terms, rounds: 0, last: 1.0, unscanned: f64::INFINITY }
+        Self {
+            nodes,
+            smooth,
+            guess,
+            terms,
+            rounds: 0,
+            last: 1.0,
+            unscanned: f64::INFINITY,
+            overshoots: false,
+        }
     }
 
     /// Searches every node, and solves for the controls found; unless the cubic has led astray.
@@ -176,31 +233,13 @@ impl<'a> Iteration<'a> {
         let may_end = pairs.table.blocks.iter().any(|block| block.may_end);
 
         let tolerance = (SHARE_OF_CHANGE * self.last * self.last).clamp(TOLERANCES[0], TOLERANCES[1]);
-        let (mut settings, objective) = (nodes.settings.clone(), nodes.model.outline().objective);
-        settings.solver = settings.solver.best_effort().tolerance(tolerance);
-        let values =
-            match Values::solve(
-                pairs.table,
-                Arc::clone(&nodes.bellman.continuation),
-                objective,
-                None,
-                Some(later),
-                &settings,
-            ) {
-                Err(
-                    Error::NegativeCycle { .. } | Error::UnequalAverageCosts { .. } | Error::Overflow { .. },
-                ) if is_cubic => return Ok(None),
-                values => values?,
-            };
-        self.last = change(later, values.after(0, Layer::Score), values.gain.is_some()).max(tolerance);
+        let Some(values) = nodes.solve(pairs.table, later, tolerance, is_cubic)? else { return Ok(None) };
+        let last = change(later, values.after(0, Layer::Score), values.gain.is_some()).max(tolerance);
+        self.overshoots |= self.rounds > 0 && last > PROGRESS * self.last;
+        self.last = last;
         self.unscanned = self.last + if scans { 0.0 } else { self.unscanned };
         self.rounds += 1;
-        Ok((!(is_cubic && is_risky(&values))).then_some(Round {
-            values,
-            undefined: pairs.undefined,
-            lowest,
-            may_end,
-        }))
+        Ok(Some(Round { values, undefined: pairs.undefined, lowest, may_end }))
     }
 
     fn lengthen_rule(&mut self) -> Result<bool> {
@@ -222,7 +261,12 @@ impl<'a> Iteration<'a> {
         let (yardstick, mut accelerator) = (Yardstick::of(&image), Anderson::default());
         let solver = self.nodes.settings.with_tolerance(CORRECTION_TOLERANCE).unobserved().solver;
         let mut point = image;
-        self.sweep_plainly(smooth, values, &mut point)?;
+        if self.overshoots {
+            self.sweep_plainly(smooth, values, &mut point)?;
+        } else if self.terms.kinks.is_empty() && values.gain.is_none() {
+            // The round's own step is then the first of the same iteration.
+            point = accelerator.propose(point.clone(), yardstick.steps(&self.guess.values, &point));
+        }
         let mut best = (f64::INFINITY, point.clone());
         for _ in 0..MOST_CORRECTIONS {
             let residuals = self.residuals(smooth, values, &point)?;
@@ -236,8 +280,13 @@ impl<'a> Iteration<'a> {
                 break;
             }
             let size = yardstick.change(&point, &image, values.gain.is_some());
+            if size > PROGRESS * best.0 && !self.overshoots {
+                (self.overshoots, accelerator) = (true, Anderson::default());
+            }
             best = if size < best.0 { (size, point.clone()) } else { best };
-            self.sweep_plainly(smooth, values, &mut image)?;
+            if self.overshoots {
+                self.sweep_plainly(smooth, values, &mut image)?;
+            }
             let steps = yardstick.steps(&point, &image);
             point = accelerator.propose(image, steps);
             if size <= goal {

@@ -17,7 +17,7 @@ use crate::vector::least;
 
 /// The iteration ends once the values change by this share over the fourth power of the number of cells, which is well
 /// under the cells' own error; but by at least the second share, and at most the third.
-const GOALS: [f64; 3] = [1.0, 1e-10, 1e-6];
+const GOALS: [f64; 3] = [4.0, 1e-10, 1e-6];
 
 /// Where the grid is chosen for a tolerance, it ends at this share of that.
 const SHARE_OF_TOLERANCE: f64 = 3e-3;

@@ -9,10 +9,14 @@ use crate::model::{Control, Shares};
 use crate::plan::bellman::Bellman;
 use crate::plan::continuation::{Smooth, SmoothValues};
 use crate::plan::look_ahead::{Choice, LOOK_AHEAD_STREAM, LookAhead};
-use crate::plan::minimise::{Trial, is_same_well};
+use crate::plan::minimise::{Trial, distance};
 use crate::plan::model::{Action, Model, Scan};
 use crate::plan::solve::{Layer, Values};
 use crate::threads::kept;
+
+/// The corners of a cell lie in one well if the best shares are off the line between theirs by at most this share of
+/// how far apart those are.
+const ON_THE_LINE: f64 = 0.01;
 
 /// What a solution knows of a box of actions.
 pub(crate) struct Steering {
@@ -42,18 +46,18 @@ impl Stage {
         Self { shares: trials.iter().map(|trial| trial.shares).collect(), cubic, prepared: OnceLock::new() }
     }
 
-    /// Where to search from at `point`: between the shares at the corners of its cell. Also says whether those all lie
-    /// in one well; if not, the start is that of the nearest.
+    /// Where to search from at `point`: between the shares at the corners of its cell, or at those of the nearest corner
+    /// that has any. Also gives how far apart they lie, which is NaN if some corner has none.
     #[inline]
-    pub fn guess(&self, mesh: &Mesh, (choice, choices): (usize, usize), point: &[f64]) -> (Shares, bool) {
-        let (mut mean, mut nearest, mut is_one_well) = (Shares::default(), (0.0, Trial::NONE.shares), true);
+    pub fn guess(&self, mesh: &Mesh, (choice, choices): (usize, usize), point: &[f64]) -> (Shares, f64) {
+        let (mut mean, mut nearest, mut spread) = (Shares::default(), (0.0, Trial::NONE.shares), 0.0_f64);
         mesh.for_each_corner(point, &mut |node, weight| {
             let own = self.shares[node * choices + choice];
             mean.iter_mut().zip(own).for_each(|(mean, own)| *mean += weight * own);
-            is_one_well &= !own[0].is_nan() && (nearest.0 == 0.0 || is_same_well(&own, &nearest.1));
+            spread = spread.max(distance(&own, &nearest.1));
             nearest = if weight > nearest.0 && !own[0].is_nan() { (weight, own) } else { nearest };
         });
-        (if mean[0].is_nan() { nearest.1 } else { mean.map(|share| share.min(1.0)) }, is_one_well)
+        if mean[0].is_nan() { (nearest.1, f64::NAN) } else { (mean.map(|share| share.min(1.0)), spread) }
     }
 }
 
@@ -102,9 +106,11 @@ impl Steering {
         let (mesh, mut best) = (&scorer.bellman.mesh, (0, Trial::NONE));
         look.work.batch.stream = LOOK_AHEAD_STREAM;
         for choice in 0..self.choices {
-            let (start, is_one_well) = self.stages[stage].guess(mesh, (choice, self.choices), point);
+            let (start, spread) = self.stages[stage].guess(mesh, (choice, self.choices), point);
             let found = scorer.search(point, choice, look, |search| {
                 let mut found = scorer.descend(search, start);
+                let is_one_well =
+                    found.as_ref().is_ok_and(|found| distance(&found.shares, &start) <= ON_THE_LINE * spread);
                 if !is_one_well {
                     mesh.for_each_corner(point, &mut |node, _| {
                         let shares = self.stages[stage].shares[node * self.choices + choice];

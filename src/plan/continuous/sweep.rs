@@ -219,6 +219,25 @@ impl<'a> Nodes<'a> {
         Ok(true)
     }
 
+    /// The pairs of the controls, with costs that make the scores of the best the solution, but for the `gain`. Also gives
+    /// that solution; at a node that has no score, it is as in `others`.
+    pub fn pinned(
+        &self,
+        trials: &[Trial],
+        others: &[f64],
+        gain: f64,
+        penalty: f64,
+    ) -> Result<(NodePairs, Vec<f64>)> {
+        let mut scores: Vec<f64> = trials.iter().map(|trial| trial.score - gain).collect();
+        self.costs.jumps.iter().for_each(|&(pair, change)| scores[pair] += change);
+        let best =
+            |(scores, &other): (&[f64], &f64)| least(scores.iter().copied()).map_or(other, |best| best.1);
+        let values: Vec<f64> = scores.chunks_exact(self.choices()).zip(others).map(best).collect();
+        let mut pairs = self.pairs(trials)?;
+        self.freeze_cubic(&mut pairs, trials, &values, penalty);
+        Ok((pairs, values))
+    }
+
     /// The monotone pairs of the controls, with one action for each choice.
     fn pairs(&self, trials: &[Trial]) -> Result<NodePairs> {
         let choices = self.choices();

@@ -4,7 +4,8 @@ use rayon::prelude::*;
 
 use crate::error::{Error, Result};
 use crate::mesh::{Mesh, MeshAxis};
-use crate::model::{Control, Shares};
+use crate::model::Control;
+use crate::plan::minimise::distance;
 
 /// The nodes that one thread answers for at a time.
 const TASK_NODES: usize = 64;
@@ -59,8 +60,4 @@ pub(crate) fn tabulate(
     };
     let blends = entries().map(blends).collect();
     Ok((controls, blends))
-}
-
-fn distance(a: &Shares, b: &Shares) -> f64 {
-    a.iter().zip(b).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max)
 }

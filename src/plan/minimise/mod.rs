@@ -11,4 +11,4 @@ pub(super) use descent::{Search, Trial};
 pub(super) use line::minimise_line;
 pub(super) use list::{ListOperator, PairTable};
 pub(super) use staged::StagedOperator;
-pub(super) use wells::is_same_well;
+pub(super) use wells::{distance, is_same_well};

@@ -22,6 +22,12 @@ const MOST_DIPS: usize = 4;
 /// Shares that differ by less than this lie in the same well.
 const SAME_WELL: f64 = 1.0 / 32.0;
 
+/// The largest difference of a share. Those that are NaN are left out.
+#[inline]
+pub(crate) fn distance(a: &Shares, b: &Shares) -> f64 {
+    a.iter().zip(b).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max)
+}
+
 #[inline]
 pub(crate) fn is_same_well(a: &Shares, b: &Shares) -> bool {
     a.iter().zip(b).all(|(a, b)| (a - b).abs() < SAME_WELL)

@@ -94,6 +94,8 @@ pub(crate) struct Region {
     dead: Option<Counts>,
     /// By axis, the points whose status differs from that of the next along it.
     changes: Vec<Option<Counts>>,
+    /// By axis, the coordinates beyond which no window meets a point that is not live.
+    hull: Vec<[f64; 2]>,
 }
 
 impl Region {
@@ -136,7 +138,14 @@ impl Region {
             Counts::new(shape, |point| statuses[point] == Status::DeadEnd),
             (0..mesh.dimension()).map(changes).collect(),
         );
-        Ok(Some(Self { survey, blocked, dead, changes }))
+        let hull = (0..mesh.dimension()).map(|axis| hull(&survey, &blocked, axis)).collect();
+        Ok(Some(Self { survey, blocked, dead, changes, hull }))
+    }
+
+    /// Whether a range of one coordinate is far enough out to meet no state that is not live, whatever the others are.
+    #[inline]
+    pub fn is_cleared_by(&self, axis: usize, [low, high]: [f64; 2]) -> bool {
+        high < self.hull[axis][0] || low > self.hull[axis][1]
     }
 
     /// The points of the survey that enclose a range of one coordinate.
@@ -173,6 +182,21 @@ impl Region {
         };
         (0..self.changes.len()).filter(varies).collect()
     }
+}
+
+/// The points of the survey just before and just after all the `blocked` ones along an axis; infinite where there is none.
+fn hull(survey: &Mesh, blocked: &Counts, axis: usize) -> [f64; 2] {
+    let (along, mut window) =
+        (&survey.axes[axis], survey.axes.iter().map(|along| [0, along.count() - 1]).collect::<Vec<_>>());
+    let mut is_met = |index: &usize| {
+        window[axis] = [*index; 2];
+        blocked.any(&survey.shape, &window)
+    };
+    let before = (0..along.count()).find(&mut is_met).and_then(|first| first.checked_sub(1));
+    let after =
+        (0..along.count()).rfind(&mut is_met).map(|last| last + 1).filter(|&next| next < along.count());
+    let at = |index: Option<usize>| index.filter(|_| !along.is_periodic).map(|index| along.points()[index]);
+    [at(before).unwrap_or(f64::NEG_INFINITY), at(after).unwrap_or(f64::INFINITY)]
 }
 
 /// `mesh` with its cells cut into `parts`, and some points beyond each open face.

@@ -115,6 +115,11 @@ struct Reading<'a> {
 }
 
 impl Integrator {
+    /// The law that was found last.
+    pub fn last(&self) -> &Successors {
+        &self.successors
+    }
+
     /// The law of a pair that is not additive on the grid, in as many independent parts as it has.
     pub fn separated(
         &mut self,
