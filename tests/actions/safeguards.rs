@@ -3,8 +3,9 @@
 use quantized_mdp::prelude::*;
 use quantized_mdp::statrs::distribution::Normal;
 
+use crate::answers::SWING;
 use crate::problems::{Frame, swing};
-use crate::workloads::{ADJUST, adjust, growth_errors};
+use crate::workloads::{ADJUST, adjust, growth_errors, up};
 use crate::{Outcome, assert_close, assert_near};
 
 /// A well of this width and a depth of 1, whose sides end at zero.
@@ -119,11 +120,23 @@ fn the_kink_between_two_choices_is_integrated() -> Outcome {
 
 #[test]
 fn accelerated_corrections_settle_where_plain_ones_overshoot() -> Outcome {
-    // The monotone model is some 20% off on these grids.
-    for cells in [22, 24, 26] {
+    // On these grids the monotone model, which is the fallback, is about twice too high at the origin.
+    for (cells, tolerance) in [(12, 0.12), (14, 0.03)] {
         let plan = Planner::new(swing(Frame::OWN))
             .solve(&UniformQuantizer::new([-4.0; 2], [4.0; 2], [cells; 2])?)?;
-        assert_close(plan.value(&[1.0, 0.0])?, 35.967_698, 1e-3);
+        let values = plan.solution().values();
+        assert_close(values[values.len() / 2], SWING[0].1, tolerance);
+    }
+    Ok(())
+}
+
+#[test]
+fn on_two_axes_a_narrow_valley_is_not_dug_deeper_than_it_is() -> Outcome {
+    // The true value near the top is about 0.9, though the least cost would allow zero.
+    for cells in [34, 36, 38] {
+        let plan = Planner::new(up(Frame::OWN, 0.05))
+            .solve(&UniformQuantizer::new([-4.0; 2], [4.0; 2], [cells; 2])?)?;
+        assert!(plan.solution().values().iter().all(|&value| value > 0.8), "on {cells} cells");
     }
     Ok(())
 }

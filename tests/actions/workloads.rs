@@ -171,7 +171,7 @@ fn a_fee_on_each_unit_makes_the_best_action_the_kink_at_zero() -> Outcome {
 }
 
 /// Swings a pendulum up with too little torque to lift it. No cost is negative.
-fn up(Frame { state, action, cost }: Frame, noise: f64) -> impl Mdp<State = [f64; 2], Action = f64> {
+pub fn up(Frame { state, action, cost }: Frame, noise: f64) -> impl Mdp<State = [f64; 2], Action = f64> {
     use std::f64::consts::{PI, TAU};
     let step = move |given: [f64; 2], u: f64| {
         let [x, v] = given.map(|y| state.from(y));

@@ -195,7 +195,9 @@ impl Nodes<'_> {
 
     /// A few rounds by the cubic, unless they lead nowhere.
     pub fn improve_roughly(&self, guess: Guess, smooth: &mut Smooth) -> Result<Option<Guess>> {
-        let mut iteration = Iteration::new(self, guess, Some(smooth));
+        // The first guess has looked at the whole box, and the real solve scans it again.
+        let mut iteration =
+            Iteration { unscanned: f64::NEG_INFINITY, ..Iteration::new(self, guess, Some(smooth)) };
         while iteration.rounds < ROUGH.0
             && let Some(round) = iteration.round()?
         {

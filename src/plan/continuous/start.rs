@@ -133,7 +133,9 @@ impl Nodes<'_> {
     /// A guess from every other node. Any fault of the model shows in the real solve.
     fn coarse_guess(&self) -> Option<Guess> {
         let settings = self.settings.precise().unobserved();
-        let bellman = Bellman::new(self.model, coarsened(&self.bellman.mesh)?, &settings).ok()?;
+        let mut bellman = Bellman::new(self.model, coarsened(&self.bellman.mesh)?, &settings).ok()?;
+        // A guess can do with still fewer points.
+        bellman.quadrature = bellman.quadrature.thinned();
         let coarse = Nodes::new((self.model, self.scan), &bellman, self.home, &settings).ok()?;
         // The coarsest mesh resolves too little for a cubic.
         let improved = coarse.coarse_guess().and_then(|guess| {

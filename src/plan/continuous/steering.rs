@@ -109,8 +109,13 @@ impl Steering {
             let (start, spread) = self.stages[stage].guess(mesh, (choice, self.choices), point);
             let found = scorer.search(point, choice, look, |search| {
                 let mut found = scorer.descend(search, start);
-                let is_one_well =
-                    found.as_ref().is_ok_and(|found| distance(&found.shares, &start) <= ON_THE_LINE * spread);
+                // A start that does not move at all may lie on a plateau between two wells.
+                let is_on_the_line = |found: &Trial| {
+                    spread == 0.0
+                        || (f64::MIN_POSITIVE..=ON_THE_LINE * spread)
+                            .contains(&distance(&found.shares, &start))
+                };
+                let is_one_well = found.as_ref().is_ok_and(is_on_the_line);
                 if !is_one_well {
                     mesh.for_each_corner(point, &mut |node, _| {
                         let shares = self.stages[stage].shares[node * self.choices + choice];
