@@ -273,16 +273,18 @@ impl<X, U> Debug for ActionBox<'_, X, U> {
     }
 }
 
+/// A list of actions, or an empty one and a box.
+type ListOrBox<'a, X, U> = (Vec<U>, Option<ActionBox<'a, X, U>>);
+
 /// What a [`Problem`](super::Problem) takes as its actions: anything that converts into a `Vec` of them, or an
 /// [`ActionBox`].
 pub trait Actions<'a, X, U> {
-    /// The list, which is empty if there is a box.
     #[doc(hidden)]
-    fn into_parts(self) -> Result<(Vec<U>, Option<ActionBox<'a, X, U>>)>;
+    fn into_parts(self) -> Result<ListOrBox<'a, X, U>>;
 }
 
 impl<'a, X, U, L: Into<Vec<U>>> Actions<'a, X, U> for L {
-    fn into_parts(self) -> Result<(Vec<U>, Option<ActionBox<'a, X, U>>)> {
+    fn into_parts(self) -> Result<ListOrBox<'a, X, U>> {
         let actions = self.into();
         nonempty("actions", &actions)?;
         memory::indexable("the list of actions", [actions.len()])?;
@@ -291,7 +293,7 @@ impl<'a, X, U, L: Into<Vec<U>>> Actions<'a, X, U> for L {
 }
 
 impl<'a, X, U> Actions<'a, X, U> for ActionBox<'a, X, U> {
-    fn into_parts(self) -> Result<(Vec<U>, Option<Self>)> {
+    fn into_parts(self) -> Result<ListOrBox<'a, X, U>> {
         Ok((Vec::new(), Some(self)))
     }
 }

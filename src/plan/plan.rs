@@ -49,6 +49,9 @@ pub struct Plan<M: Mdp, Q> {
     planned: Arc<Planned>,
 }
 
+/// The best action, and the value of each.
+type Valued = (Choice, Vec<f64>);
+
 /// Is shown the moment-matched model's answers, and the coordinates of a state.
 type Reader<'a, T> = &'a mut dyn FnMut(Answers<'_>, &[f64]) -> Result<T>;
 
@@ -501,7 +504,7 @@ impl<M: Mdp, Q: Quantizer<State = M::State>> Plan<M, Q> {
     }
 
     /// The best action at `x` and the value of each, if the plan is the papers'.
-    fn on_bins(&self, x: &M::State, stage: usize, question: Question) -> Option<Result<(Choice, Vec<f64>)>> {
+    fn on_bins(&self, x: &M::State, stage: usize, question: Question) -> Option<Result<Valued>> {
         let (aggregated, chart) =
             (self.planned.aggregated.as_ref()?, BinChart { quantizer: &self.quantizer, sources: &[] });
         let (sources, mut values) =

@@ -252,3 +252,44 @@ fn a_borrowing_limit_binds_under_a_markov_income() -> Outcome {
     }
     Ok(())
 }
+
+#[test]
+fn a_life_cycle_has_two_actions_with_corners_in_both() -> Outcome {
+    // The state is cash and age, and each shock takes the five Gauss–Hermite points.
+    let (inner, outer) =
+        ((1.355_626_179_974_266, 0.222_075_922_005_613), (2.856_970_013_872_806, 0.011_257_411_327_721));
+    let points: [(f64, f64); 5] = [(0.0, 8.0 / 15.0), inner, outer, (-inner.0, inner.1), (-outer.0, outer.1)];
+    let kernel = FiniteOutcomes::new(move |[cash, age]: [f64; 2], [consumed, risky]: [f64; 2]| {
+        (0..25).map(move |outcome| {
+            let ((market, first), (labour, second)) = (points[outcome / 5], points[outcome % 5]);
+            let wage = if age + 1.0 < 45.0 { (0.2 * labour - 0.02).exp() } else { 0.7 };
+            let growth = 1.02 + risky * (1.06 * (0.18 * market - 0.0162).exp() - 1.02);
+            ([(cash - consumed) * growth + wage, age + 1.0], first * second)
+        })
+    });
+    let limits = ActionBox::varying(|[cash, _]: [f64; 2]| ([0.0, 0.0], [cash, 1.0]));
+    let mdp = Problem::new(
+        kernel,
+        |_, [consumed, _]| 0.25 / consumed.powi(4),
+        limits,
+        Objective::Discounted(0.96),
+    )?
+    .stop_when(|[_, age], _| age == 59.0);
+    let cash: Vec<f64> = linspace(0.5_f64.ln(), 80.0_f64.ln(), 101).into_iter().map(f64::exp).collect();
+    let plan = Planner::new(&mdp)
+        .solve(&GridQuantizer::new([Axis::from_edges(cash)?, Axis::discrete(linspace(0.0, 59.0, 60))?])?)?;
+    // By the endogenous grid method on 32 000 points.
+    for (x, value, consumption, share) in [
+        ([2.0, 0.0], 5.178_702_74, 1.008_980_4, 1.0),
+        ([15.0, 0.0], 1.130_779_69, 1.590_034_9, 0.744_175_5),
+        ([20.0, 30.0], 0.413_496_619, 1.879_949_8, 0.481_035_8),
+        ([8.0, 50.0], 0.385_669_871, 1.548_014_2, 0.444_909_6),
+    ] {
+        let [consumed, risky] = plan.action(&x)?;
+        assert_close(plan.value(&x)?, value, 1e-4);
+        assert_close(consumed, consumption, 1e-3);
+        assert_near(risky, share, 1e-3);
+    }
+    assert_eq!(plan.action(&[0.8, 0.0])?[0], 0.8);
+    Ok(())
+}

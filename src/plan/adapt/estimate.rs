@@ -84,7 +84,15 @@ impl<'a> Inquiry<'a> {
         }
     }
 
-    pub fn outlook<'b>(&self, solved: &'b Solved) -> Result<Outlook<'b>> {
+    /// The outlook on a mesh that holds the whole process, and any better route that a search finds.
+    pub fn whole_outlook<'b>(&self, solved: &'b Solved) -> Result<Outlook<'b>> {
+        let mut outlook = self.outlook(solved)?;
+        self.contain(&mut outlook)?;
+        self.try_routes(&Exploration::new(self.model, self.start, Some(&self.home))?, &mut outlook)?;
+        Ok(outlook)
+    }
+
+    fn outlook<'b>(&self, solved: &'b Solved) -> Result<Outlook<'b>> {
         Ok(Outlook {
             first: Some(solved),
             latest: None,
@@ -242,9 +250,7 @@ pub(crate) fn error_estimate(
     settings: &Settings,
 ) -> Result<f64> {
     let inquiry = Inquiry::into_plan(model, start, home, settings);
-    let mut outlook = inquiry.outlook(solved)?;
-    inquiry.contain(&mut outlook)?;
-    inquiry.try_routes(&Exploration::new(model, start, Some(home))?, &mut outlook)?;
+    let outlook = inquiry.whole_outlook(solved)?;
     let (blame, rest) = inquiry.first_leg(&outlook)?;
     let first = COARSE_MARGIN * blame.total() + rest;
     Ok((outlook.occupation.value - value).abs()

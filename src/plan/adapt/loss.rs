@@ -5,7 +5,7 @@
 //! a few paths find the sum, however small it is against the value.
 
 use super::estimate::{Inquiry, Outlook};
-use super::explore::Exploration;
+
 use super::residual::{cut_where_visited, importance};
 use super::simulation::{Chooser, expected_sum};
 use crate::error::{Error, Result};
@@ -73,8 +73,5 @@ pub(crate) fn policy_loss(
     settings: &Settings,
 ) -> Result<f64> {
     let inquiry = Inquiry::into_plan(model, start, home, settings);
-    let mut outlook = inquiry.outlook(solved)?;
-    inquiry.contain(&mut outlook)?;
-    inquiry.try_routes(&Exploration::new(model, start, Some(home))?, &mut outlook)?;
-    inquiry.policy_loss(&outlook, choose)
+    inquiry.policy_loss(&inquiry.whole_outlook(solved)?, choose)
 }
