@@ -49,6 +49,9 @@ pub struct Plan<M: Mdp, Q> {
     planned: Arc<Planned>,
 }
 
+/// A grid, with its coordinates.
+type Charted<'a, X> = (Grid<'a, X>, GridChart<X>);
+
 /// The best action, and the value of each.
 type Valued = (Choice, Vec<f64>);
 
@@ -482,7 +485,7 @@ impl<M: Mdp, Q: Quantizer<State = M::State>> Plan<M, Q> {
         self.model.objective().stages().map_or(Ok(0), |stages| in_range("stage", stage, stages))
     }
 
-    fn chart(&self) -> Result<(Grid<'_, M::State>, GridChart<M::State>)> {
+    fn chart(&self) -> Result<Charted<'_, M::State>> {
         let grid = self.quantizer.grid().ok_or(Error::Unsupported {
             method: "looking beyond the box",
             case: "a quantizer that is no grid",
