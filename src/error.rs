@@ -60,13 +60,15 @@ pub enum Error {
     DuplicateRow { state: usize, action: usize },
 
     /// The process can be in a state where it can do nothing.
-    #[error("no action is feasible at state {state}; allow one there, or make the state terminal")]
+    #[error(
+        "no action is feasible at state {state}, or each costs +∞; allow one there, or make the state terminal"
+    )]
     NoFeasibleAction { state: String },
 
     /// The value is +∞, or is too likely to be.
     #[error(
         "from state {state} even the safest policy has a chance of about {chance:.2e} of reaching a state where no \
-         action is allowed, or of never ending; allow an action there, or make that state terminal"
+         action is feasible or each costs +∞, or of never ending; allow an action there, or make that state terminal"
     )]
     DeadEnd { state: String, chance: f64 },
 

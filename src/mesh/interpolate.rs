@@ -144,7 +144,7 @@ mod tests {
         let mesh = Mesh::new(vec![axis.clone(), axis]).unwrap();
         let tabulate = |f: fn(&[f64]) -> f64| (0..49).map(|node| f(&mesh.point(node))).collect::<Vec<_>>();
         let cubic = |p: &[f64]| p[0].powi(3) * p[1] + p[1].powi(3);
-        let (smooth, step) = (tabulate(cubic), tabulate(|p| f64::from(p[0] + p[1] > 8.0)));
+        let (smooth, step) = (tabulate(cubic), tabulate(|p| f64::from(p[0] > 4.1 && p[1] > 3.7)));
         let mut interpolant = Interpolant::new(&mesh);
         for point in (0..400).map(|k| [3.0 + 0.1 * f64::from(k / 20) + 0.03, 3.0 + 0.1 * f64::from(k % 20)]) {
             assert!((interpolant.read(&smooth, &point) - cubic(&point)).abs() < 1e-10, "{point:?}");

@@ -2,7 +2,7 @@
 
 use quantized_mdp::Error;
 use quantized_mdp::prelude::*;
-use quantized_mdp::statrs::distribution::{ContinuousCDF, Normal};
+use quantized_mdp::statrs::distribution::{ContinuousCDF, Exp, Normal, Uniform};
 
 use crate::problems::{self, FRAMES, Frame};
 use crate::{Outcome, assert_close};
@@ -193,5 +193,62 @@ fn two_laws_that_share_most_of_their_points_have_their_own_rows() -> Outcome {
         .with_terminal_cost(|x| 22.0 * f64::from(x >= 7.0));
     let values = Planner::new(&mdp).solve(&frame.line(0.0, 10.0, 10))?.action_values(&0.0)?;
     assert!((values[0] - 1.0).abs() < 1e-9 && values[1].abs() < 1e-9, "{values:?}");
+    Ok(())
+}
+
+#[test]
+fn a_slow_queue_gets_no_heavy_tail_from_the_cells_beyond_its_box() -> Outcome {
+    for (arrival, cells) in [(0.48, 100), (0.47, 20)] {
+        let kernel =
+            FiniteOutcomes::new(move |x: f64, ()| [(x + 1.0, arrival), ((x - 1.0).max(0.0), 1.0 - arrival)]);
+        let mdp = Problem::new(kernel, |x, ()| x, [()], Objective::Average)?;
+        assert_close(
+            Planner::new(&mdp).solve(&Frame::OWN.line(0.0, cells as f64, cells))?.value(&0.0)?,
+            arrival / (1.0 - 2.0 * arrival),
+            1e-3,
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn stopping_is_weighed_against_what_lies_beyond_the_box() -> Outcome {
+    // Each offer costs 0.001, so the seller waits for one above ln 1000.
+    let offers = ShockDriven::new(|_: f64, _: bool, offer: f64| offer, Exp::new(1.0)?);
+    let seller = Problem::new(
+        offers,
+        |x: f64, sells| if sells { -x } else { 0.001 },
+        [false, true],
+        Objective::Total,
+    )?
+    .stop_when(|_, sells| sells);
+    let plan = Planner::new(&seller).solve(&Frame::OWN.line(0.0, 3.0, 30))?;
+    assert_close(plan.value(&3.0)?, -1000.0_f64.ln(), 2e-3);
+    assert_eq!([3.0, 3.5, 6.5, 7.5].map(|offer| plan.action(&offer).unwrap()), [false, false, false, true]);
+
+    // Twenty steps at 1 each lead to a prize of 100.
+    let cost = |x: f64, stops: bool| if stops { -100.0 * f64::from(x >= 20.0) } else { 1.0 };
+    let walker = Problem::new(
+        AdditiveNoise::gaussian(|x: f64, _| x + 1.0, 0.0)?,
+        cost,
+        [false, true],
+        Objective::Total,
+    )?
+    .stop_when(|_, stops| stops);
+    assert_close(Planner::new(&walker).solve(&Frame::OWN.line(0.0, 5.0, 5))?.value(&0.0)?, -80.0, 1e-6);
+    Ok(())
+}
+
+#[test]
+fn a_distant_terminal_set_is_reached_on_fine_cells() -> Outcome {
+    // By renewal theory, uniform steps pass 10 after 2·10 + ⅔ of them.
+    let kernel = AdditiveNoise::iid(|x: f64, ()| x, Uniform::new(0.0, 1.0)?);
+    let mdp = Problem::new(kernel, |_, ()| 1.0, [()], Objective::Total)?
+        .terminal_states(|x| (x > 10.0).then_some(0.0));
+    assert_close(
+        Planner::new(&mdp).solve(&Frame::OWN.line(0.0, 1.0, 10))?.value(&0.0)?,
+        20.0 + 2.0 / 3.0,
+        2e-3,
+    );
     Ok(())
 }

@@ -91,3 +91,86 @@ fn refining_keeps_the_box_and_the_kinds_of_its_axes() -> Outcome {
     assert!(!line.is_discrete() && line.low() < -4.0 && line.high() >= 30.0);
     Ok(())
 }
+
+#[test]
+fn a_guessed_lattice_holds_the_states_of_every_action() -> Outcome {
+    let (step, cost) =
+        (|[x, v]: [f64; 2], u: f64| [x + 0.3 * v, v + 0.3 * u], |[x, _]: [f64; 2], _: f64| (x - 1.0).powi(2));
+    fn least(
+        x: [f64; 2],
+        left: usize,
+        model: (fn([f64; 2], f64) -> [f64; 2], fn([f64; 2], f64) -> f64),
+    ) -> f64 {
+        let through =
+            |u: f64| model.1(x, u) + if left > 1 { least(model.0(x, u), left - 1, model) } else { 0.0 };
+        [-1.0, 0.0, 1.0].map(through).into_iter().fold(f64::INFINITY, f64::min)
+    }
+    let mdp = Problem::new(
+        AdditiveNoise::gaussian(step, [0.0; 2])?,
+        cost,
+        [-1.0, 0.0, 1.0],
+        Objective::horizon(12),
+    )?;
+    meets(mdp, [0.0; 2], least([0.0; 2], 12, (step, cost)), 1e-2);
+    Ok(())
+}
+
+#[test]
+fn a_gamblers_ruin_keeps_to_whole_numbers() -> Outcome {
+    let walk = FiniteOutcomes::new(|x: f64, ()| [(x + 1.0, 0.5), (x - 1.0, 0.5)]);
+    for (start, goal) in [(10.0, 40.0), (100.0, 300.0)] {
+        let mdp = Problem::new(&walk, |_, ()| 1.0, [()], Objective::Total)?
+            .terminal_states(|x| (x <= 0.0 || x >= goal).then_some(0.0));
+        meets(mdp, start, start * (goal - start), 1e-3);
+    }
+    // On cells of ten units the borders are a little off, which only true paths show.
+    let mdp = Problem::new(&walk, |_, ()| 0.0, [()], Objective::Total)?
+        .terminal_states(|x| (x <= 0.0 || x >= 1000.0).then_some(f64::from(x > 0.0)));
+    let plan = Planner::new(&mdp).solve(&UniformQuantizer::new(0.0, 1000.0, 100)?)?;
+    assert!((plan.value(&10.0)? - 0.01).abs() <= plan.error_estimate(&10.0)?);
+    Ok(())
+}
+
+#[test]
+fn steady_growth_is_solved_if_the_discount_outweighs_it_and_refused_otherwise() -> Outcome {
+    let growing = |factor: f64, power: i32| {
+        Problem::new(
+            AdditiveNoise::gaussian(move |x: f64, ()| factor * x, 0.0)?,
+            move |x: f64, ()| x.powi(power),
+            [()],
+            Objective::Discounted(0.95),
+        )
+    };
+    let on_a_grid = |factor, power| {
+        Planner::new(growing(factor, power)?).solve(&UniformQuantizer::new(-2.0, 2.0, 20)?)?.value(&1.0)
+    };
+    meets(growing(1.01, 1)?, 1.0, 1.0 / (1.0 - 0.95 * 1.01), 1e-3);
+    assert_close(on_a_grid(1.02, 1)?, 1.0 / (1.0 - 0.95 * 1.02), 1e-3);
+    for error in [
+        on_a_grid(1.03, 2).unwrap_err(),
+        Planner::new(growing(1.03, 2)?).solve_to_tolerance(&1.0, 1e-2).unwrap_err(),
+    ] {
+        assert!(error.to_string().contains("keeps spreading"), "{error}");
+    }
+    Ok(())
+}
+
+#[test]
+fn an_ending_beyond_the_first_box_is_found() -> Outcome {
+    let shrinking = Problem::new(
+        AdditiveNoise::gaussian(|x: f64, ()| 0.9 * x, 0.0)?,
+        |_, ()| 1.0,
+        [()],
+        Objective::Total,
+    )?;
+    meets(
+        shrinking.terminal_states(|x| (x.abs() < 0.03).then_some(0.0)),
+        1.0,
+        (0.03_f64.ln() / 0.9_f64.ln()).ceil(),
+        1e-2,
+    );
+    let draws =
+        Problem::new(AdditiveNoise::gaussian(|_: f64, ()| 0.0, 1.0)?, |_, ()| 1.0, [()], Objective::Total)?;
+    meets(draws.terminal_states(|x| (x > 3.0).then_some(0.0)), 0.0, 740.796_7, 1e-2);
+    Ok(())
+}

@@ -21,6 +21,10 @@ const LEAST_SIZE: f64 = 1e-3;
 /// Under average cost, what lies beyond a face may differ by about the gain for this many steps.
 const EXCURSION_STEPS: f64 = 10.0;
 
+/// The actions that are tried at a face, evenly chosen; and the axes past which too many nodes lie on one.
+const RIVALS: usize = 5;
+const MOST_RIVAL_AXES: usize = 3;
+
 /// The nodes that one thread follows at a time.
 const TASK_NODES: usize = 512;
 
@@ -35,6 +39,8 @@ pub(super) struct Crossing {
     pub distance: f64,
     /// The node that it is clamped to.
     pub node: usize,
+    /// The action that takes this step, unless it is the policy's own.
+    pub rival: Option<usize>,
 }
 
 /// Appends the crossings of one pair. A fault of the model has been reported already, or is noted for the node.
@@ -153,6 +159,7 @@ fn of_noise(axis: usize, along: &MeshAxis, centre: f64, noise: AxisNoise<'_>, ou
                 chance,
                 distance: deviation * (normal::density(score) - score * chance),
                 node: 0,
+                rival: None,
             });
         }
     }
@@ -170,6 +177,7 @@ fn of_points<'a>(
         chance: 0.0,
         distance: 0.0,
         node: 0,
+        rival: None,
     });
     for (y, weight) in points {
         let (crossing, distance) = if !along.contains(y) {
@@ -188,7 +196,8 @@ fn of_points<'a>(
     }));
 }
 
-/// The crossings of each node that is wanted, under the policy of one stage, in order.
+/// The crossings of each node that is wanted, under the policy of one stage, in order. Those of some other actions are
+/// among them at the nodes on a face, since a policy does not push outwards where the clamp makes that useless.
 pub(super) fn of_policy(
     model: &dyn Model,
     solved: &Solved,
@@ -196,36 +205,52 @@ pub(super) fn of_policy(
     is_wanted: &(dyn Fn(usize) -> bool + Sync),
 ) -> Vec<(usize, Crossing)> {
     let mesh = solved.mesh();
-    // Only a row with some mass on an open face can have been clamped.
-    let [near_faces] = if mesh.axes.iter().any(|axis| axis.is_discrete) {
+    // On a large mesh, only a row with some mass beside an open face can have been clamped. Taking variance back may have
+    // emptied the face itself.
+    let [near_faces] = if mesh.count() <= TASK_NODES || mesh.axes.iter().any(|axis| axis.is_discrete) {
         [Vec::new()]
     } else {
-        solved.values.expect(stage, [&open_faces(mesh)])
+        solved.values.expect(stage, [&open_faces(mesh, 2)])
     };
+    let actions = model.outline().actions;
+    let rivals = if actions > 1 && mesh.dimension() <= MOST_RIVAL_AXES { actions.min(RIVALS) } else { 0 };
+    let faces = if rivals > 0 { open_faces(mesh, 1) } else { Vec::new() };
+    let is_on_face = |node: usize| faces.get(node) == Some(&1.0);
     let of_task = |first: usize| {
         let (mut work, mut point, mut own, mut found) =
             (Workspace::default(), Vec::new(), Vec::new(), Vec::new());
         for node in (first..mesh.count().min(first + TASK_NODES))
-            .filter(|&node| near_faces.get(node) != Some(&0.0) && is_wanted(node))
+            .filter(|&node| (near_faces.get(node) != Some(&0.0) || is_on_face(node)) && is_wanted(node))
         {
             solved.bellman.status.write_point(mesh, node, &mut point);
             work.batch.stream = node as u64;
             crossings(model, solved, solved.action(stage, node).at(&point), &mut work, &mut own);
             found.extend(own.drain(..).map(|crossing| (node, crossing)));
+            for action in
+                (0..rivals).map(|pick| pick * (actions - 1) / (rivals - 1)).filter(|_| is_on_face(node))
+            {
+                crossings(model, solved, Pair::listed(&point, action), &mut work, &mut own);
+                found.extend(
+                    own.drain(..)
+                        .filter(|crossing| crossing.side.is_some())
+                        .map(|crossing| (node, Crossing { rival: Some(action), ..crossing })),
+                );
+            }
         }
         found
     };
     (0..mesh.count()).into_par_iter().step_by(TASK_NODES).flat_map_iter(of_task).collect()
 }
 
-/// One at each node on a face that the process can pass, and zero at the others.
-fn open_faces(mesh: &Mesh) -> Vec<f64> {
+/// One at the outermost nodes, `depth` deep, of each face that the process can pass; and zero at the others.
+fn open_faces(mesh: &Mesh, depth: usize) -> Vec<f64> {
     let mut marks = vec![0.0; mesh.count()];
     for (axis, &stride) in mesh.axes.iter().zip(mesh.shape.strides()) {
         for side in SIDES.into_iter().filter(|&side| axis.is_open(side)) {
+            let (length, depth) = (stride * axis.count(), stride * depth.min(axis.count()));
             marks
-                .chunks_exact_mut(stride * axis.count())
-                .for_each(|slab| slab[axis.end(side) * stride..][..stride].fill(1.0));
+                .chunks_exact_mut(length)
+                .for_each(|slab| slab[side.of([0, length - depth])..][..depth].fill(1.0));
         }
     }
     marks
@@ -241,6 +266,23 @@ pub(super) struct Harm<'a> {
 }
 
 impl<'a> Harm<'a> {
+    /// The floor is judged within the `home` box, since the values far beyond it may be vast.
+    pub fn within(home: &Mesh, solved: &'a Solved, stage: usize) -> Self {
+        let harm = Self::new(solved, stage);
+        if solved.values.gain.is_some() || solved.mesh().count() == home.count() {
+            return harm;
+        }
+        let at_home: Vec<f64> = home
+            .sample(TASK_NODES)
+            .into_iter()
+            .map(|node| harm.later[solved.mesh().nearest(&home.point(node))])
+            .collect();
+        Self {
+            floor: harm.floor.min(LEAST_SIZE * median_size(&at_home)).max(f64::MIN_POSITIVE.sqrt()),
+            ..harm
+        }
+    }
+
     pub fn new(solved: &'a Solved, stage: usize) -> Self {
         let (values, later) = (&solved.values, solved.values.after(stage, Layer::Cost));
         let floor =
@@ -263,6 +305,13 @@ impl<'a> Harm<'a> {
                 mesh.neighbour(node, axis, step).map_or(0.0, |other| self.later[other] - self.later[node]);
             rise.abs() / along.gap(index + step.min(0))
         };
+        // Another action can only gain, and only where the value falls outwards.
+        if let Some(side) = crossing.side.filter(|_| crossing.rival.is_some()) {
+            let inwards = -side.outwards() as isize;
+            let falls =
+                mesh.neighbour(node, axis, inwards).is_some_and(|inner| self.later[inner] > self.later[node]);
+            return if falls { crossing.distance * slope(inwards) } else { 0.0 };
+        }
         // A clock may run off its axis at the horizon, if the terminal cost does not read it.
         let caution = if self.is_last && along.is_discrete { 0.0 } else { caution };
         crossing.distance * slope(-1).max(slope(1)) + caution * crossing.chance * self.size(node)

@@ -8,10 +8,10 @@
 use crate::plan::solve::{Layer, Values};
 
 /// The power of the value. A higher one gives a tighter bound, until the noise outweighs the drift.
-const POWER: i32 = 12;
+const POWER: i32 = 6;
 
 /// The base of that power is 1 at the cheapest node, and this much more at the cheapest that does much harm.
-const RISE: f64 = 4.0;
+const RISE: f64 = 24.0;
 
 /// A node does much harm if it has this share of the largest.
 const MUCH: f64 = 1e-3;

@@ -2,19 +2,20 @@
 
 use rayon::prelude::*;
 
+use super::exact_values::with_skipped_values;
 use super::explore::Exploration;
 use super::occupation::{Occupation, visits};
 use super::residual::{Blame, residual_error};
 use super::simulation::{Chooser, Simulated, cost_along_paths, simulated_error};
 use super::tails::neglected_cost;
-use super::widen::{DiscreteAxes, Leaks, MOST_WIDENINGS, UNSTABLE, wider_mesh};
+use super::widen::{DiscreteAxes, LONG_CHASE, Leaks, MOST_WIDENINGS, UNSTABLE, wider_mesh};
 use crate::error::{Error, Result};
-use crate::mesh::Mesh;
+use crate::mesh::{Mesh, MeshAxis};
 use crate::plan::dead_ends::SAFE_RISK;
 use crate::plan::look_ahead::LookAhead;
 use crate::plan::model::{Action, Model};
 use crate::plan::settings::Settings;
-use crate::plan::solve::{Earlier, Solved};
+use crate::plan::solve::{Earlier, Layer, Solved};
 use crate::policy::SimulatedCost;
 use crate::quantize::Axis;
 use crate::vector::least;
@@ -24,6 +25,12 @@ const CONTAINED: f64 = 1e-7;
 
 /// Discrete axes are left alone unless leaving them may change the value by this share.
 const OFF_AXIS: f64 = 1e-3;
+
+/// The most solves in widening one mesh. A discrete axis may gain only one value in each.
+const MOST_SOLVES: usize = 200;
+
+/// A long chase has lost its leaks if the value still changes by this share, and is under the second share of the largest.
+const LOST_CHASE: [f64; 2] = [0.1, 1e-6];
 
 /// A route is kept if it takes this share of the visits outside the old mesh.
 const USED: f64 = 1e-4;
@@ -118,8 +125,8 @@ impl<'a> Inquiry<'a> {
 
     /// Solves on ever wider meshes until the process stays inside. `outlook` is always left with the latest solution.
     pub fn contain(&self, outlook: &mut Outlook<'_>) -> Result<()> {
-        let (model, mut change) = (self.model, f64::INFINITY);
-        for round in 0.. {
+        let (model, mut change, mut round) = (self.model, f64::INFINITY, 0);
+        for solves in 0.. {
             let (solved, occupation) = (outlook.solved(), &outlook.occupation);
             let leaks = Leaks::from_start(
                 model,
@@ -127,9 +134,38 @@ impl<'a> Inquiry<'a> {
                 self.start,
                 occupation,
                 [1.0, if self.discrete == DiscreteAxes::Fixed { 0.0 } else { 1.0 }],
+                self.discrete,
             );
-            let (allowed, home) = (self.allowed * occupation.scale, self.keeps_cells.then_some(&self.home));
-            let Some(mesh) = wider_mesh(model, solved, &leaks, allowed, self.discrete, home)? else {
+            // A process that cannot end within the mesh has no value by which to judge its leaks.
+            let is_endless = !solved.values.solution.values()[solved.mesh().nearest(self.start)].is_finite();
+            let (allowed, home) = (
+                if is_endless { 0.0 } else { self.allowed * occupation.scale },
+                self.keeps_cells.then_some(&self.home),
+            );
+            let unstable = Error::TargetMissed {
+                reached: change.max(self.allowed),
+                target: self.allowed,
+                cause: UNSTABLE,
+            };
+            let mut wider = wider_mesh(model, solved, &leaks, allowed, self.discrete, home)?;
+            if wider.is_none() && self.discrete == DiscreteAxes::Guessed {
+                wider = with_skipped_values(model, solved.mesh())?;
+            }
+            let Some(mesh) = wider else {
+                let is_dwarfed = || {
+                    solved
+                        .values
+                        .after(0, Layer::Cost)
+                        .iter()
+                        .any(|value| LOST_CHASE[1] * value.abs() > occupation.scale)
+                };
+                if round >= LONG_CHASE
+                    && change > LOST_CHASE[0]
+                    && solved.values.gain.is_none()
+                    && is_dwarfed()
+                {
+                    return Err(unstable);
+                }
                 if let Some((_, fault)) = leaks
                     .undefined
                     .as_ref()
@@ -137,23 +173,28 @@ impl<'a> Inquiry<'a> {
                 {
                     return Err(fault.clone());
                 }
-                outlook.leaked = Leaks::from_start(model, solved, self.start, occupation, [0.0; 2])
-                    .list
-                    .iter()
-                    .map(|leak| leak.harm)
-                    .sum();
+                outlook.leaked =
+                    Leaks::from_start(model, solved, self.start, occupation, [0.0; 2], DiscreteAxes::Fixed)
+                        .list
+                        .iter()
+                        .map(|leak| leak.harm)
+                        .sum();
                 break;
             };
-            let unstable = Error::TargetMissed { reached: change, target: self.allowed, cause: UNSTABLE };
-            leaks.check_stable(model).or_else(|error| if round == 0 { Ok(()) } else { Err(error) })?;
+            leaks.check_stable(model).or_else(|error| if solves == 0 { Ok(()) } else { Err(error) })?;
             self.neglected_tails(outlook)?;
             let wider = match self.solve(mesh, Some(solved)) {
                 Err(Error::Overflow { .. }) => return leaks.check_stable(model).and(Err(unstable)),
                 Ok(wider) if wider.solved().is_lost(self.start) => return Err(unstable),
-                _ if round == MOST_WIDENINGS => return Err(unstable),
+                _ if round == MOST_WIDENINGS || solves == MOST_SOLVES => return Err(unstable),
                 wider => wider?,
             };
             change = ((wider.occupation.value - occupation.value) / wider.occupation.value).abs();
+            // A few more values of a discrete axis are no doubling of the box.
+            let has_grown = |(new, old): (&MeshAxis, &MeshAxis)| {
+                !new.is_discrete && new.length() > old.length() || new.count() > old.count() + old.count() / 2
+            };
+            round += usize::from(wider.solved().mesh().axes.iter().zip(&solved.mesh().axes).any(has_grown));
             *outlook = wider;
         }
         Ok(())

@@ -17,11 +17,14 @@ const FEW_VALUES: usize = 48;
 const MOST_LATTICE_VALUES: [f64; 2] = [20_000.0, 600.0];
 
 /// A value is on a lattice if it is within this share of a step of it, or within rounding.
-const ON_LATTICE: f64 = 1e-9;
+pub(super) const ON_LATTICE: f64 = 1e-9;
 
 /// The random paths that look for values, and their steps.
 const PATHS: usize = 4;
 const STEPS: usize = 24;
+
+/// The nodes from which every action is checked for landing between values.
+const CHECKED_NODES: usize = 256;
 
 /// The scores at which each shock is read on them.
 const SCORES: [f64; 6] = [-2.5, -1.1, -0.4, 0.3, 0.9, 2.0];
@@ -60,6 +63,41 @@ pub(super) fn values_taken(model: &dyn Model, start: &[f64]) -> Result<Vec<Optio
         (!is_spread[axis]).then(|| exact_values(values, start.len())).flatten()
     };
     Ok(values.into_iter().enumerate().map(of_axis).collect())
+}
+
+/// `mesh` with the values that any action leads to between those of its discrete axes, if there are any. The policy alone
+/// would not show them, since it may shun an action only because its next state is missing.
+pub(super) fn with_skipped_values(model: &dyn Model, mesh: &Mesh) -> Result<Option<Mesh>> {
+    let (mut stepper, mut skipped) = (Stepper::new(model, None), vec![Vec::new(); mesh.dimension()]);
+    let nodes =
+        if mesh.axes.iter().any(|axis| axis.is_discrete) { mesh.sample(CHECKED_NODES) } else { Vec::new() };
+    for point in
+        nodes.into_iter().map(|node| mesh.point(node)).filter(|point| model.status(point) == Ok(Status::Live))
+    {
+        for action in stepper.actions(&point).unwrap_or_default() {
+            let Ok(next) = stepper.landmarks(Pair::listed(&point, action), &SCORES) else { continue };
+            for (_, landing) in next
+                .points
+                .chunks_exact(point.len())
+                .enumerate()
+                .filter(|entry| next.fate(entry.0) == Fate::GoesOn)
+            {
+                for ((axis, &y), skipped) in mesh.axes.iter().zip(landing).zip(&mut skipped) {
+                    skipped.extend((axis.is_discrete && axis.contains(y) && !axis.is_node(y)).then_some(y));
+                }
+            }
+        }
+    }
+    if skipped.iter().all(Vec::is_empty) {
+        return Ok(None);
+    }
+    let grown = |(axis, values): (&MeshAxis, Vec<f64>)| {
+        (!values.is_empty())
+            .then(|| with_values(axis, values, mesh, true))
+            .flatten()
+            .unwrap_or_else(|| axis.clone())
+    };
+    Mesh::new(mesh.axes.iter().zip(skipped).map(grown).collect()).map(Some)
 }
 
 /// By axis, whether the first step moves it continuously with a shock. A few scores alone would pass for few values.

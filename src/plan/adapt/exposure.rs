@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::mesh::Mesh;
 use crate::plan::model::Model;
 use crate::plan::settings::Settings;
-use crate::plan::solve::Solved;
+use crate::plan::solve::{Layer, Solved};
 
 /// The clamp matters once it may change a value by this share over the squared number of cells, which is well under
 /// the cells' own error; but by at least the second share, and at most the third.
@@ -26,8 +26,13 @@ const DISCRETE: Sensitivity = Sensitivity { threshold: 2e-4, caution: 0.1 };
 /// Under average cost, a decision is judged by the clamp within about a hundred steps.
 pub(super) const DECISION_DISCOUNT: f64 = 0.99;
 
-/// An exposure is only compared with a threshold, so this relative error will do.
-const TOLERANCE: f64 = 0.3;
+/// An exposure is only compared with a threshold, so a large mesh allows it the first relative error. One of at most so
+/// many nodes can afford the second, at which rounding seldom decides the comparison.
+const TOLERANCE: (f64, usize, f64) = (0.3, 2048, 1e-4);
+
+/// A mesh this many times as long as the plan's own may follow a process that never stops spreading. Its sums are only
+/// known to the second share of the largest harm, and that much counts as harm everywhere.
+const VAST: (f64, f64) = (1e6, 1e-14);
 
 /// The share of what is allowed that a drift bound may spend on small harms.
 const BOUND_SHARE: f64 = 0.3;
@@ -116,7 +121,7 @@ impl Exposure {
         let (mut exposures, mut later, mut known) =
             (<[Self; 2]>::default(), [Vec::new(), Vec::new()], (&[][..], Vec::new()));
         for stage in (0..values.objective.stages().unwrap_or(1)).rev() {
-            let (policy, harm) = (values.policy(stage), Harm::new(solved, stage));
+            let (policy, harm) = (values.policy(stage), Harm::within(home, solved, stage));
             // A policy changes little from one stage to the next.
             let (last_policy, crossings) = &mut known;
             crossings.retain(|entry: &(usize, Crossing)| last_policy[entry.0] == policy[entry.0]);
@@ -132,7 +137,9 @@ impl Exposure {
                     harms.resize(mesh.count(), 0.0);
                     harms[node] += harm;
                 };
-                for &(node, crossing) in crossings.iter().filter(|entry| Edge::of(mesh, entry.1) == edge) {
+                for &(node, crossing) in crossings.iter().filter(|entry| {
+                    Edge::of(mesh, entry.1) == edge && (edge == Edge::Open || entry.1.rival.is_none())
+                }) {
                     add(node, values.objective.discount() * harm.of(crossing, sensitivities[index].caution));
                 }
                 solved
@@ -140,6 +147,15 @@ impl Exposure {
                     .iter()
                     .filter(|_| edge == Edge::Closed)
                     .for_each(|&(node, _)| add(node, harm.size(node)));
+                if mesh
+                    .axes
+                    .iter()
+                    .zip(&home.axes)
+                    .any(|(wide, own)| own.is_interval() && wide.length() > VAST.0 * own.length())
+                {
+                    let unresolved = VAST.1 * harms.iter().copied().fold(0.0, f64::max);
+                    harms.iter_mut().for_each(|harm| *harm += unresolved);
+                }
                 exposures[index].add_stage(
                     solved,
                     (stage, harms),
@@ -165,7 +181,7 @@ impl Exposure {
         (threshold, floor, effort): (f64, f64, Effort),
         settings: &Settings,
     ) -> Result<()> {
-        let (values, solver) = (&solved.values, settings.with_tolerance(TOLERANCE).solver);
+        let (values, solver) = (&solved.values, settings.with_tolerance(TOLERANCE.0).solver);
         let (finite, policy, discount) = (&values.finite, values.policy(stage), values.objective.discount());
         if !later.is_empty() {
             let [expected] = values.expect(stage, [later]);
@@ -202,6 +218,10 @@ impl Exposure {
                 harms = accumulate(solved, harms, discount, negligible, settings)?;
             }
         }
+        if values.terminal_costs.is_none() {
+            later.clone_from(&harms);
+        }
+        add_rivals(solved, stage, later, &mut harms)?;
         let is_exposed: Vec<bool> = harms
             .iter()
             .zip(sizes(solved, stage))
@@ -228,6 +248,24 @@ impl Exposure {
     }
 }
 
+/// Raises the `harms` to what an action that the policy does not take would gain, were the values after it lower by the
+/// `later` harms. A policy that stops, say, shows no harm itself, though it may stop only because of the clamp.
+fn add_rivals(solved: &Solved, stage: usize, later: &[f64], harms: &mut [f64]) -> Result<()> {
+    let values = &solved.values;
+    if later.is_empty() || values.finite.action_count() == 1 || values.has_risk() {
+        return Ok(());
+    }
+    let lowered: Vec<f64> =
+        values.after(stage, Layer::Score).iter().zip(later).map(|(value, harm)| value - harm).collect();
+    let (best, _) = values.finite.sweep(&lowered, values.objective.discount())?;
+    for (((harm, own), best), bound) in
+        harms.iter_mut().zip(sizes(solved, stage)).zip(best).zip(values.solution.error_bounds())
+    {
+        *harm = harm.max(own + values.gain.unwrap_or(0.0) - best - 2.0 * bound);
+    }
+    Ok(())
+}
+
 fn sizes(solved: &Solved, stage: usize) -> &[f64] {
     solved.values.solution.values_at(stage).unwrap_or(solved.values.solution.relative_values())
 }
@@ -244,5 +282,6 @@ fn accumulate(
     let offset = if discount < 1.0 { 0.5 * negligible } else { 0.0 };
     harms.iter_mut().for_each(|harm| *harm += (1.0 - discount) * offset);
     let values = &solved.values;
-    settings.with_tolerance(TOLERANCE).solver.accumulate(&values.finite, values.policy(0), &harms, discount)
+    let tolerance = if harms.len() <= TOLERANCE.1 { TOLERANCE.2 } else { TOLERANCE.0 };
+    settings.with_tolerance(tolerance).solver.accumulate(&values.finite, values.policy(0), &harms, discount)
 }

@@ -10,7 +10,10 @@ use super::exposure::{DECISION_DISCOUNT, Edge, Effort, Exposure};
 use super::occupation::visits;
 use super::reachability::Stepper;
 use super::tails::neglected_cost;
-use super::widen::{DiscreteAxes, Leaks, MOST_WIDENINGS, UNSTABLE, cautions, gentle_growth, wider_mesh};
+use super::widen::{
+    DiscreteAxes, LONG_CHASE, Leaks, MOST_WIDENINGS, UNSTABLE, affordable_growth, cautions, gentle_growth,
+    wider_mesh,
+};
 use crate::error::{Error, Result};
 use crate::mesh::{Mesh, SIDES, Side, extended};
 use crate::objective::Objective;
@@ -172,7 +175,8 @@ impl Extensible {
             settings,
         )?;
         layers[0].iter_mut().zip(&start).for_each(|(visits, own)| *visits = visits.max(*own));
-        Ok(Leaks::of_visits(model, solved, &layers, stage, [1.0; 2]).closed_fault(model, solved))
+        Ok(Leaks::of_visits(model, solved, &layers, stage, [1.0; 2], DiscreteAxes::Fixed)
+            .closed_fault(model, solved))
     }
 
     fn wider(
@@ -192,12 +196,26 @@ impl Extensible {
                 if side.outwards() * (limit - wide.axes[axis].face(side)) > 0.0 {
                     mesh = Some(wide.with_axis(
                         axis,
-                        extended(&wide.axes[axis], side, limit, gentle_growth(home, axis)),
+                        extended(
+                            &wide.axes[axis],
+                            side,
+                            limit,
+                            gentle_growth(home, axis).min(affordable_growth(
+                                model,
+                                wide,
+                                (axis, side),
+                                limit,
+                            )),
+                        ),
                     )?);
                 }
             }
-            let Some(mesh) = mesh else { return Ok(None) };
             let unstable = Error::TargetMissed { reached: f64::INFINITY, target: allowed, cause: UNSTABLE };
+            let Some(mesh) = mesh else {
+                // The values are exposed, but by visits that are too rare to be followed.
+                let is_lost = depth >= LONG_CHASE && leaks.list.iter().all(|leak| leak.harm <= allowed);
+                return if is_lost { Err(unstable) } else { Ok(None) };
+            };
             if depth == MOST_WIDENINGS {
                 return Err(unstable);
             }
@@ -239,7 +257,10 @@ impl Extensible {
         }
         let sensitivities = [Edge::Open, Edge::Closed].map(|edge| edge.sensitivity(model, home, settings));
         let starts = enters(0).unwrap_or_default().iter().filter(|&&weight| weight > 0.0).count() as f64;
-        Ok(Leaks { starts, ..Leaks::of_visits(model, solved, &layers, 0, cautions(sensitivities)) })
+        Ok(Leaks {
+            starts,
+            ..Leaks::of_visits(model, solved, &layers, 0, cautions(sensitivities), DiscreteAxes::Fixed)
+        })
     }
 }
 
@@ -259,7 +280,12 @@ fn lures(model: &dyn Model, solved: &Solved) -> Vec<(usize, Side, f64)> {
         let [inner, start] = [mesh.neighbour(node, axis, -side.outwards() as isize)?, node]
             .map(|node| solved.bellman.point(node));
         let mut least_cost = |point: &[f64]| {
-            stepper.actions(point).ok().map(|moving| (stepper.batch.least_cost(), moving.len()))
+            stepper.actions(point).ok().map(|_| {
+                (
+                    stepper.batch.least_cost(),
+                    stepper.batch.costs.iter().filter(|cost| cost.is_finite()).count(),
+                )
+            })
         };
         // Where the process cannot end within the box, any ending is a gain, and noise may lead to it.
         let is_endless = !solved.values.solution.values()[node].is_finite();

@@ -16,6 +16,9 @@ const LEAST_SHARES: [f64; 2] = [1e-2, 1e-6];
 /// The share of the median value that sweeps lose to rounding.
 const ROUNDING: f64 = 1e-13;
 
+/// How far from the start a typical value is looked for: a third of the way across a first mesh.
+const NEARBY_CELLS: isize = 8;
+
 /// The nodes from which a median is taken.
 const MEDIAN_SAMPLE: usize = 512;
 
@@ -71,7 +74,7 @@ impl Occupation {
                 .map(|(node, visits)| visits * cost(node).abs())
                 .sum::<f64>();
         }
-        let typical = if values.gain.is_some() { 0.0 } else { median_size(values.after(0, Layer::Cost)) };
+        let typical = if values.gain.is_some() { 0.0 } else { typical_size(solved, start) };
         let scale = value
             .abs()
             .max(LEAST_SHARES[0] * gross)
@@ -115,6 +118,19 @@ pub(super) fn visits<'a>(
         Some(_) => solver.rough_stationary_distribution(finite, policy(0), &start)?,
         None => solver.visits(finite, policy(0), &start, discount)?,
     }])
+}
+
+/// The median size of the values, or their size some cells from `start` if that is less, as it is on a vast mesh.
+fn typical_size(solved: &Solved, start: &[f64]) -> f64 {
+    let (mesh, values) = (solved.mesh(), solved.values.after(0, Layer::Cost));
+    let node = mesh.nearest(start);
+    let moved = |axis: usize| {
+        [-NEARBY_CELLS, NEARBY_CELLS].map(|step| {
+            mesh.moved(node, axis, mesh.axes[axis].fold(mesh.shape.index(node, axis) as isize + step))
+        })
+    };
+    let nearby = (0..mesh.dimension()).flat_map(moved).map(|node| values[node].abs()).fold(0.0, f64::max);
+    median_size(values).min(if nearby > 0.0 { nearby } else { f64::INFINITY })
 }
 
 /// The median magnitude of some values.

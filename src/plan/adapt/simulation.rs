@@ -33,6 +33,9 @@ const CHECK_TERMS: [f64; 2] = [2048.0, 512.0];
 const CHECK_STEPS: f64 = 16_384.0;
 const CHECK_PATHS: [f64; 2] = [16.0, 256.0];
 
+/// A process with few outcomes may keep to states that no node is near, so its true paths are followed for this long.
+const MOST_STEPS_ON_ATOMS: f64 = 1e6;
+
 /// A gap counts once it is this many standard errors. One that could matter, and is the second number of them, is
 /// measured again with these multiples of the effort.
 const SIGNIFICANT: f64 = 3.5;
@@ -190,6 +193,7 @@ impl Simulation<'_> {
         let length = match solved.values.objective {
             Objective::Average => 2.0 * burn_in(model) as f64,
             Objective::FiniteHorizon { stages, .. } => stages as f64,
+            Objective::Total => 1.0 + visits,
             _ => (1.0 + visits) * (1.0 - ROULETTE_WEIGHT.ln()),
         };
         let paths = effort * (CHECK_STEPS / length).clamp(CHECK_PATHS[0], CHECK_PATHS[1]);
@@ -199,7 +203,8 @@ impl Simulation<'_> {
             1.0
         };
         let simulation = Self { thinning, ..self };
-        match length * CHECK_PATHS[0] <= CHECK_STEPS * CHECK_PATHS[0].sqrt() {
+        let is_short = length * CHECK_PATHS[0] <= CHECK_STEPS * CHECK_PATHS[0].sqrt();
+        match is_short || (!model.outline().is_diffuse() && paths * length <= MOST_STEPS_ON_ATOMS) {
             true => {
                 (0..paths as usize).into_par_iter().map(|path| simulation.path(start, path, true)).collect()
             }

@@ -1,7 +1,7 @@
 //! Widening a mesh where the process leaves it. A face only moves along true steps.
 
 use super::crossing::{Crossing, Harm, crossings, of_policy};
-use super::exact_values::with_values;
+use super::exact_values::{ON_LATTICE, with_values};
 use super::exposure::{Edge, Sensitivity};
 use super::occupation::Occupation;
 use super::reachability::{Stepper, keep_listed};
@@ -14,6 +14,9 @@ use crate::plan::solve::Solved;
 /// A box that has at least doubled this often is following a process that never stops spreading.
 pub(super) const MOST_WIDENINGS: usize = 24;
 
+/// After this many, the cost may grow so fast that it comes from visits too rare to be counted.
+pub(super) const LONG_CHASE: usize = 8;
+
 pub(super) const UNSTABLE: &str = "the controlled process keeps spreading, so its cost may be infinite";
 
 /// The ratio of each new cell to the one before it, where the process seldom goes.
@@ -25,6 +28,10 @@ const GENTLE_GROWTH: ([f64; 3], f64) = ([3.0, 6.0, 8.0], 0.005);
 
 /// Between those two, cells of a relative width w are taken to leave w² times this share of the harm.
 const LEFT_BY_CELLS: f64 = 0.25;
+
+/// The pairs, and the cells, that one face may gain in a widening at little cost.
+const AFFORDABLE: (f64, f64) = (20_000.0, 1000.0);
+const GROWTH_ITERATIONS: usize = 8;
 
 /// A face that true steps take less than this share of a cell further is as far out as it goes.
 const LEAST_MOVE: f64 = 1e-3;
@@ -60,6 +67,7 @@ impl Leaks {
         visits: &[Vec<f64>],
         first: usize,
         cautions: [f64; 2],
+        discrete: DiscreteAxes,
     ) -> Self {
         let (values, mut leaks, mut worst) = (&solved.values, Self::default(), 0.0);
         for (layer, visits) in
@@ -68,7 +76,19 @@ impl Leaks {
             let stage = values.objective.stages().map_or(0, |_| first + layer);
             let harm = Harm::new(solved, stage);
             for (node, crossing) in of_policy(model, solved, stage, &|node| visits[node] > 0.0) {
-                let source = || (solved.bellman.point(node), solved.action(stage, node));
+                // A user's own list of values may well leave out where other actions lead.
+                if crossing.rival.is_some()
+                    && discrete != DiscreteAxes::Guessed
+                    && Edge::of(solved.mesh(), crossing) == Edge::Closed
+                {
+                    continue;
+                }
+                let source = || {
+                    (
+                        solved.bellman.point(node),
+                        crossing.rival.map_or_else(|| solved.action(stage, node), Action::Listed),
+                    )
+                };
                 leaks.add(
                     solved,
                     crossing,
@@ -97,9 +117,10 @@ impl Leaks {
         start: &[f64],
         occupation: &Occupation,
         cautions: [f64; 2],
+        discrete: DiscreteAxes,
     ) -> Self {
         let (mut leaks, mut found, action) = (
-            Self::of_visits(model, solved, &occupation.visits, 1, cautions),
+            Self::of_visits(model, solved, &occupation.visits, 1, cautions, discrete),
             Vec::new(),
             occupation.first.taken(),
         );
@@ -280,6 +301,13 @@ pub(super) fn wider_mesh(
                     let growth = home.map_or(STEEP_GROWTH, |home| {
                         enough.clamp(gentle_growth(home, leak.axis), STEEP_GROWTH)
                     });
+                    let is_fine = !model.outline().is_diffuse()
+                        || home.is_some_and(|home| home.axes[leak.axis].cells() < along.cells());
+                    let growth = if is_fine {
+                        growth.min(affordable_growth(model, mesh, (leak.axis, side), limit))
+                    } else {
+                        growth
+                    };
                     axes[leak.axis] = extended(&axes[leak.axis], side, limit, growth);
                 }
                 outcome => fault = fault.or(outcome.err()),
@@ -291,8 +319,15 @@ pub(super) fn wider_mesh(
                 if let Some(side) = side {
                     // The walk may leave this axis's values, but not those of the others.
                     let free = mesh.with_axis(leak.axis, along.with_points(vec![f64::MIN, f64::MAX]))?;
+                    // It may end at a border between two of the lattice's values.
+                    let on_lattice = |(limit, step): (f64, f64)| {
+                        along.face(side)
+                            + side.outwards()
+                                * step
+                                * ((limit - along.face(side)).abs() / step + ON_LATTICE).floor()
+                    };
                     values.extend(
-                        leak.limit(model, solved, side, &free).ok().filter(|_| along.spacing.is_some()),
+                        leak.limit(model, solved, side, &free).ok().zip(along.spacing).map(on_lattice),
                     );
                 }
                 let grown = with_values(&axes[leak.axis], values, mesh, discrete == DiscreteAxes::Guessed);
@@ -309,6 +344,22 @@ pub(super) fn gentle_growth(mesh: &Mesh, axis: usize) -> f64 {
     let (shares, least) = GENTLE_GROWTH;
     let share = shares[mesh.axes.iter().filter(|axis| !axis.is_discrete).count().clamp(1, shares.len()) - 1];
     (1.0 + (share / mesh.axes[axis].cells() as f64).max(least)).min(STEEP_GROWTH)
+}
+
+/// The least growth at which the cells out to `limit` cost little. A move that is shorter than its cell gains variance, so
+/// cells that grow quickly give a slow process a heavy tail that it does not have.
+pub(super) fn affordable_growth(
+    model: &dyn Model,
+    mesh: &Mesh,
+    (axis, side): (usize, Side),
+    limit: f64,
+) -> f64 {
+    let (along, (pairs, most)) = (&mesh.axes[axis], AFFORDABLE);
+    let cells = (pairs / (mesh.count() / along.count() * model.outline().actions) as f64).min(most);
+    let steps = (limit - along.face(side)).abs() / along.gap_at(along.face(side));
+    // The growth g solves `steps·(g − 1) = g^cells − 1`, and this iteration falls to it from above.
+    let improved = |growth: f64, _| (1.0 + steps * (growth - 1.0)).powf(1.0 / cells).min(STEEP_GROWTH);
+    if steps <= cells { 1.0 } else { (0..GROWTH_ITERATIONS).fold(STEEP_GROWTH, improved) }
 }
 
 /// The cautions of the open and the closed edges.

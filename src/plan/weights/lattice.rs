@@ -17,6 +17,9 @@ const NEARLY_CONTINUOUS: f64 = 0.3;
 /// The relative error that is left in a variance; an order below the solvers' default tolerance would cost a step more.
 const VARIANCE_TOLERANCE: f64 = 1e-8;
 
+/// A fit in a reduced basis is held to less, since the change of basis magnifies what it leaves.
+const FIT_TOLERANCE: f64 = 1e-11;
+
 /// Noise of a larger variance than this is cheaper as a cascade, each of whose early stages has the second variance
 /// and is followed by one that is three times as coarse. A stage that wide hides the next one's gaps to 10⁻⁸.
 const WIDEST_STAGE: f64 = 64.0;
@@ -176,7 +179,7 @@ fn fit(covariance: &DMatrix<f64>) -> Vec<Jump> {
                 reduced[pair] -= step * (jump.direction[pair / size] * jump.direction[pair % size]) as f64;
             }
         }
-        if reduced.amax() <= VARIANCE_TOLERANCE * covariance.amax() {
+        if reduced.amax() <= FIT_TOLERANCE * covariance.amax() {
             break;
         }
     }
