@@ -303,12 +303,14 @@ fn push_row(rule: &BinRule, entries: impl Iterator<Item = (usize, f64)>, pairs: 
     pairs.link_row(pairs.count() - 1, 0, &[factor]);
 }
 
+/// The centre and the variance of an axis's last factor, and its number.
+type LastFactor = ([f64; 2], u32);
+
 /// Writes the probabilities of the bins from single states.
 #[derive(Default)]
 struct PointWriter {
     integrator: Integrator,
-    /// By axis: its rule, and the centre, the variance and the number of its last factor.
-    axes: Vec<(CellRule, Option<([f64; 2], u32)>)>,
+    axes: Vec<(CellRule, Option<LastFactor>)>,
     entries: Vec<(usize, f64)>,
     factors: Vec<u32>,
     /// A row over the grid alone, which is then copied out beside the overflow bin's mass.

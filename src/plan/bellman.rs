@@ -339,9 +339,8 @@ impl Bellman {
         let at_node = |node: usize| {
             // No decision is due at the horizon, so a dead end is a state like any other.
             self.mesh.write_point(node, &mut point);
-            if !self.status.is_live(node)
-                && !(self.status.is_dead_end(node) && model.terminal_cost(&point).is_ok())
-            {
+            let is_ordinary = self.status.is_dead_end(node) && model.terminal_cost(&point).is_ok();
+            if !is_ordinary {
                 self.status.write_point(&self.mesh, node, &mut point);
             }
             model
