@@ -153,7 +153,9 @@ pub(super) fn simulated_error(
             path.terms.into_iter().for_each(|(node, term)| by_node[node] += term / count);
         }
         let gap = tally.finish(false)?;
-        excess = (gap.mean() + gap.std_error()).max(0.0);
+        // A list's policy is greedy for the values, so only a clear excess counts. A box's search may fall short of that.
+        let errors = if model.outline().scan.is_some() { 1.0 } else { -SIGNIFICANT };
+        excess = (gap.mean() + errors * gap.std_error()).max(0.0);
         if gap.mean().abs() <= known.max(SUGGESTIVE * gap.std_error()) {
             break;
         } else if gap.mean().abs() > SIGNIFICANT * gap.std_error() {
