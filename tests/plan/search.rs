@@ -94,15 +94,14 @@ fn refining_keeps_the_box_and_the_kinds_of_its_axes() -> Outcome {
 
 #[test]
 fn a_guessed_lattice_holds_the_states_of_every_action() -> Outcome {
-    let (step, cost) =
-        (|[x, v]: [f64; 2], u: f64| [x + 0.3 * v, v + 0.3 * u], |[x, _]: [f64; 2], _: f64| (x - 1.0).powi(2));
-    fn least(
-        x: [f64; 2],
-        left: usize,
-        model: (fn([f64; 2], f64) -> [f64; 2], fn([f64; 2], f64) -> f64),
-    ) -> f64 {
-        let through =
-            |u: f64| model.1(x, u) + if left > 1 { least(model.0(x, u), left - 1, model) } else { 0.0 };
+    fn step([x, v]: [f64; 2], u: f64) -> [f64; 2] {
+        [x + 0.3 * v, v + 0.3 * u]
+    }
+    fn cost([x, _]: [f64; 2], _: f64) -> f64 {
+        (x - 1.0).powi(2)
+    }
+    fn least(x: [f64; 2], left: usize) -> f64 {
+        let through = |u: f64| cost(x, u) + if left > 1 { least(step(x, u), left - 1) } else { 0.0 };
         [-1.0, 0.0, 1.0].map(through).into_iter().fold(f64::INFINITY, f64::min)
     }
     let mdp = Problem::new(
@@ -111,7 +110,7 @@ fn a_guessed_lattice_holds_the_states_of_every_action() -> Outcome {
         [-1.0, 0.0, 1.0],
         Objective::horizon(12),
     )?;
-    meets(mdp, [0.0; 2], least([0.0; 2], 12, (step, cost)), 1e-2);
+    meets(mdp, [0.0; 2], least([0.0; 2], 12), 1e-2);
     Ok(())
 }
 
