@@ -173,3 +173,43 @@ fn an_ending_beyond_the_first_box_is_found() -> Outcome {
     meets(draws.terminal_states(|x| (x > 3.0).then_some(0.0)), 0.0, 740.796_7, 1e-2);
     Ok(())
 }
+
+#[test]
+fn a_reward_at_the_horizon_is_found() -> Outcome {
+    // Bold play reaches 1 from 0.3 by two wins, and from 0.7 by one win or by a loss and two wins.
+    let bet = FiniteOutcomes::new(|x: f64, stake: f64| [(x + stake, 0.4), (x - stake, 0.6)]);
+    let stakes = ActionBox::varying(|x: f64| (0.0, x.min(1.0 - x).max(0.0)));
+    let mdp = Problem::new(bet, |_: f64, _: f64| 0.0, stakes, Objective::horizon(3))?
+        .with_terminal_cost(|x| -f64::from(x >= 1.0));
+    for (start, chance) in [(0.3, 0.16), (0.7, 0.496)] {
+        assert_close(Planner::new(&mdp).solve_to_tolerance(&start, 1e-2)?.value(&start)?, -chance, 1e-2);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_coordinate_that_a_box_of_actions_moves_is_continuous() -> Outcome {
+    // By convexity, n equal steps are best, at the cost n + x²/n.
+    let kernel = AdditiveNoise::gaussian(|x: f64, u: f64| x - u, 0.0)?;
+    let mdp =
+        Problem::new(kernel, |_: f64, u: f64| 1.0 + u * u, ActionBox::new(0.0, 3.0)?, Objective::Total)?
+            .terminal_states(|x| (x <= 0.0).then_some(0.0));
+    meets(mdp, 3.3, 3.0 + 3.3 * 3.3 / 3.0, 1e-4);
+    Ok(())
+}
+
+#[test]
+fn a_box_of_actions_resolves_the_kink_of_stopping() -> Outcome {
+    // The value solves w = min over u of 0.1 + u² + w − d·Φ(d) − φ(d), where d = w + u.
+    let efforts = ActionBox::per_choice([true, false], |_: f64, stops| (0.0, if stops { 0.0 } else { 1.0 }))?;
+    let kernel = AdditiveNoise::gaussian(|_: f64, (_, u): (bool, f64)| -u, 1.0)?;
+    let mdp = Problem::new(
+        kernel,
+        |x: f64, (stops, u): (bool, f64)| if stops { x } else { 0.1 + u * u },
+        efforts,
+        Objective::Total,
+    )?
+    .stop_when(|_, (stops, _)| stops);
+    meets(mdp, 0.0, -0.949_864_7, 1e-5);
+    Ok(())
+}

@@ -100,7 +100,7 @@ pub(super) fn with_skipped_values(model: &dyn Model, mesh: &Mesh) -> Result<Opti
     Mesh::new(mesh.axes.iter().zip(skipped).map(grown).collect()).map(Some)
 }
 
-/// By axis, whether the first step moves it continuously with a shock. A few scores alone would pass for few values.
+/// By axis, whether the first step moves it continuously with a shock or a control. A few scores alone would pass for few values.
 fn spread_axes(model: &dyn Model, start: &[f64]) -> Result<Vec<bool>> {
     let (mut stepper, scores) = (Stepper::new(model, None), linspace(-2.0, 2.0, 2 * FEW_VALUES));
     let mut values = vec![Vec::new(); start.len()];
@@ -110,7 +110,23 @@ fn spread_axes(model: &dyn Model, start: &[f64]) -> Result<Vec<bool>> {
             values.iter_mut().zip(next).for_each(|(values, &y)| values.push(y));
         }
     }
-    Ok(values.into_iter().map(|values| exact_values(values, start.len()).is_none()).collect())
+    let mut is_spread: Vec<bool> =
+        values.into_iter().map(|values| exact_values(values, start.len()).is_none()).collect();
+    // The list that stands for a box of actions would pass for few values too.
+    let per_choice = model.outline().scan.as_ref().map_or(1, |scan| scan.per_choice());
+    let moving: Vec<usize> = stepper.batch.moving().filter(|_| per_choice > 1).collect();
+    let mut last: Option<(usize, Vec<f64>)> = None;
+    for action in moving {
+        let next = stepper.landmarks(Pair::listed(start, action), &[])?.points[..start.len()].to_vec();
+        if let Some((_, before)) = last.filter(|last| last.0 == action / per_choice) {
+            is_spread
+                .iter_mut()
+                .zip(before.iter().zip(&next))
+                .for_each(|(is_spread, (a, b))| *is_spread |= a != b);
+        }
+        last = Some((action / per_choice, next));
+    }
+    Ok(is_spread)
 }
 
 /// `values` in order and once each, with the gaps of their lattice filled if they are on one; unless they are too many.

@@ -41,7 +41,7 @@ struct Visit {
     /// The discount so far, and the discounted cost of getting here.
     weight: f64,
     paid: f64,
-    /// The exit cost if the process ends here, and otherwise the least stage cost.
+    /// The exit cost if the process ends here, and otherwise the least stage cost with any terminal cost.
     cost: f64,
     ends: bool,
     /// The cost of getting here and ending, or staying on at the least stage cost.
@@ -94,12 +94,13 @@ impl Exploration {
             let (here, Visit { steps, weight, paid, ends, .. }) = (head, search.visits[head]);
             head += 1;
             search.points[here * dimension..][..dimension].clone_into(&mut point);
-            let Some(actions) = (!ends).then(|| stepper.actions(&point).ok()).flatten() else { continue };
-            search.appraise(here, &stepper, objective);
-            if stepper.work > BUDGETS[kind]
-                || weight < DISCOUNTED_AWAY
-                || objective.stages() == Some(steps + 1)
-            {
+            let Some(actions) =
+                (!ends && objective.stages() != Some(steps)).then(|| stepper.actions(&point).ok()).flatten()
+            else {
+                continue;
+            };
+            search.appraise(here, &stepper, objective, final_cost(model, &point));
+            if stepper.work > BUDGETS[kind] || weight < DISCOUNTED_AWAY {
                 continue;
             }
             let cheapest =
@@ -113,15 +114,25 @@ impl Exploration {
                     continue;
                 };
                 for (index, arrival) in next.points.chunks_exact(dimension).enumerate() {
+                    let is_last = objective.stages() == Some(steps + 1);
                     let exit_cost = if let Fate::Ends(cost) = next.fate(index) { Some(cost) } else { None };
                     if seen.insert(cell(&search.steps, arrival, exit_cost.is_some())) {
-                        let exit_cost =
-                            exit_cost.or_else(|| model.status(arrival).ok().and_then(Status::exit_cost));
+                        // The model has no actions once the horizon has run out, and may not be asked for any.
+                        let exit_cost = exit_cost.or_else(|| {
+                            (!is_last)
+                                .then(|| model.status(arrival).ok())
+                                .flatten()
+                                .and_then(Status::exit_cost)
+                        });
                         let (weight, paid) = (
                             weight * objective.discount(),
                             paid + weight * next.costs.get(index).unwrap_or(&0.0),
                         );
-                        let cost = exit_cost.unwrap_or(f64::INFINITY);
+                        let cost = exit_cost.unwrap_or(if is_last {
+                            final_cost(model, arrival)
+                        } else {
+                            f64::INFINITY
+                        });
                         search.visits.push(Visit {
                             parent: here,
                             steps: steps + 1,
@@ -140,7 +151,7 @@ impl Exploration {
     }
 
     /// Notes what stopping at a state, or staying there, promises.
-    fn appraise(&mut self, here: usize, stepper: &Stepper<'_>, objective: Objective) {
+    fn appraise(&mut self, here: usize, stepper: &Stepper<'_>, objective: Objective, final_cost: f64) {
         let (visit, batch) = (&mut self.visits[here], &stepper.batch);
         let least_of = |moves: bool| {
             batch
@@ -155,8 +166,8 @@ impl Exploration {
             .stages()
             .map_or(f64::INFINITY, |stages| (stages - visit.steps) as f64)
             .min(1.0 / (1.0 - objective.discount()));
-        let staying = if moving == 0.0 { 0.0 } else { stages * moving };
-        visit.cost = batch.least_cost();
+        let staying = if moving == 0.0 { final_cost } else { stages * moving + final_cost };
+        visit.cost = batch.least_cost() + final_cost;
         visit.promise = if objective == Objective::Average {
             moving
         } else {
@@ -231,8 +242,15 @@ impl Exploration {
         let is_as_cheap = &mut |corner: usize| {
             let cost = match visit.ends {
                 true => model.status(&mesh.point(corner)).ok().and_then(Status::exit_cost),
+                false if model.outline().objective.stages() == Some(visit.steps) => {
+                    Some(final_cost(model, &mesh.point(corner)))
+                }
                 false => {
-                    stepper.actions(&solved.bellman.point(corner)).ok().map(|_| stepper.batch.least_cost())
+                    let point = solved.bellman.point(corner);
+                    stepper
+                        .actions(&point)
+                        .ok()
+                        .map(|_| stepper.batch.least_cost() + final_cost(model, &point))
                 }
             };
             cost.is_some_and(|cost| cost <= visit.cost + ROUNDING * (cost.abs() + visit.cost.abs()))
@@ -245,6 +263,11 @@ impl Exploration {
         (visit.ends && leaves_mesh())
             || ((is_coarse || !mesh.contains(point)) && !mesh.any_corner(point, is_as_cheap))
     }
+}
+
+/// The cost of standing at `point` when the horizon runs out; zero if there is none.
+fn final_cost(model: &dyn Model, point: &[f64]) -> f64 {
+    model.outline().objective.stages().map_or(0.0, |_| model.terminal_cost(point).unwrap_or(f64::INFINITY))
 }
 
 /// By axis, the longest move among the first few steps from `start`, which are enough for every coordinate to move.

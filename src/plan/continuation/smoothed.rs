@@ -10,10 +10,10 @@ use crate::scalar_law::Rule;
 use crate::vector::vectorised;
 
 /// The points of a rule for each cell that the deviation spans; and the fewest for a Gaussian law, for any other, and
-/// the most.
+/// the most. A rule that stopped growing with the mesh would leave an error at each kink that no finer mesh shows.
 const POINTS_PER_CELL: f64 = 24.0;
 const FEWEST_POINTS: [usize; 2] = [32, 128];
-const MOST_POINTS: usize = 256;
+const MOST_POINTS: usize = 8192;
 
 /// Noise under this many cells leaves a kink at the face, across which no cubic should reach.
 const NARROW: f64 = 0.25;
