@@ -2,7 +2,7 @@
 //!
 //! If `h + βPf − f ≤ ε` at every node for some `f ≥ 0`, the discounted sum of h is at most `f + ε/(1 − β)`, and for
 //! β = 1 its long-run mean is at most ε. This is the drift criterion of Foster and Lyapunov (Meyn and Tweedie, *Markov
-//! Chains and Stochastic Stability*, chapter 14). Where a policy holds the process near its cheapest states, a high
+//! Chains and Stochastic Stability*). Where a policy holds the process near its cheapest states, a high
 //! power of the value is such an f.
 
 use crate::plan::solve::{Layer, Values};

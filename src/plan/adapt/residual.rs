@@ -10,7 +10,7 @@ use std::f64::consts::SQRT_2;
 use super::occupation::Occupation;
 use crate::error::Result;
 use crate::mesh::{Mesh, MeshAxis, resample};
-use crate::model::NoiseForm;
+use crate::model::{NoiseForm, coupled_axes};
 use crate::plan::beaten::Need;
 use crate::plan::model::{ActionBatch, LawKind, Model};
 use crate::plan::settings::Settings;
@@ -35,11 +35,14 @@ const CHANGE_MARGIN: f64 = 1.7;
 const MAGNITUDE_MARGIN: f64 = 0.1;
 const LUCK_MARGIN: f64 = 0.5;
 
+/// Correlated noise is held well only where all of its axes are fine, so refining one of them shows less of the error.
+const COUPLED_MARGIN: f64 = 1.6;
+
 /// The standard errors of sampled rows that are counted.
 const SAMPLING_MARGIN: f64 = 3.0;
 
 /// The standard errors that sampling adds to the error of the cells, on average.
-const NOISE_SHARE: f64 = 2.0;
+const NOISE_SHARE: f64 = 1.5;
 
 /// The quadrature of Gaussian noise is far more accurate than this, in a table and in rows, so it is only checked against a
 /// finer one for a tighter tolerance.
@@ -97,11 +100,14 @@ pub(super) fn residual_error(
             ..settings.clone()
         };
         let seen = compare(model, earlier, mesh.clone(), (start, occupation), &settings)?;
-        // Twice the draws include the first ones, so their terms are noise of half the variance.
+        // Twice the draws include the first ones, so their terms are noise of half the variance. The change is half the
+        // bias of a minimum over noisy rows.
         std_error = if is_sampled { SQRT_2 * seen.noise } else { 0.0 };
         blame.quadrature =
-            if is_sampled { (2.0 * seen.change).max(SAMPLING_MARGIN * std_error) } else { seen.error() };
+            if is_sampled { 2.0 * seen.change + SAMPLING_MARGIN * std_error } else { seen.error() };
     }
+    let is_coupled = matches!(outline.law, LawKind::Additive { noise: Some(NoiseForm::Gaussian(covariance)), dimension } if coupled_axes(covariance, dimension).next().is_some());
+    let margin = if is_coupled { COUPLED_MARGIN } else { 1.0 };
     for &axis in &continuous {
         let along = &mesh.axes[axis];
         let parts = PARTS[usize::from(continuous.len() > 1 || is_sampled)];
@@ -109,7 +115,7 @@ pub(super) fn residual_error(
         let seen = compare(model, earlier, mesh.with_axis(axis, cut)?, (start, occupation), settings)?;
         // What sampling explains is counted already.
         let (error, mut shares) =
-            ((seen.error() - NOISE_SHARE * std_error).max(0.0), mesh.marginal(&seen.terms, axis));
+            ((margin * seen.error() - NOISE_SHARE * std_error).max(0.0), mesh.marginal(&seen.terms, axis));
         if !shares.iter().any(|share| share.is_normal()) {
             shares[along.nearest(start[axis])] = 1.0;
         }
