@@ -175,7 +175,7 @@ impl<'a> Answers<'a> {
 /// Passes a choice through if its risk counts as safe.
 pub(super) fn check_risk(choice: Choice, state: impl FnOnce() -> String) -> Result<Choice> {
     if choice.risk <= SAFE_RISK {
-        Ok(choice)
+        Some(choice).filter(|choice| choice.cost.is_finite()).ok_or(Error::Overflow { what: "the value" })
     } else {
         Err(Error::DeadEnd { state: state(), chance: choice.risk })
     }

@@ -284,7 +284,7 @@ pub(super) fn penalty(costs: &[f64], terminal_costs: Option<&[f64]>, objective: 
     let steps = (1.0 / (1.0 - objective.discount()))
         .min(objective.stages().map_or(TYPICAL_STEPS, |stages| stages as f64));
     let value = steps * typical(costs) + terminal_costs.map_or(0.0, typical);
-    if value > 0.0 { (PENALTY * value).min(f64::MAX.sqrt().max(value)) } else { PENALTY }
+    if value > 0.0 { (PENALTY * value).min(f64::MAX.sqrt().max(value)).min(f64::MAX) } else { PENALTY }
 }
 
 /// The moment-matched model on one mesh, solved.

@@ -27,13 +27,20 @@ const FINER_QUADRATURE: [usize; 2] = [4, 2];
 /// Cells that hold less than this share of the visits, weighted by the size of their values, are not cut.
 const UNVISITED: f64 = 1e-8;
 
-/// What the change in the value is multiplied by. Where the error is of first order, as at a jump, a third of it remains
-/// in the finer model; the rest is margin.
-const CHANGE_MARGIN: f64 = 1.7;
+/// What a comparison's figures are multiplied by.
+#[derive(Clone, Copy)]
+struct Margins {
+    /// For the change in the value. Where the error is of first order, as at a jump, a part of it remains in the finer model.
+    change: f64,
+    /// For the sum of the terms' magnitudes, and for the root of the sum of their squares.
+    magnitude: f64,
+    luck: f64,
+}
 
-/// The same for the sum of the terms' magnitudes, and for the root of the sum of their squares.
-const MAGNITUDE_MARGIN: f64 = 0.1;
-const LUCK_MARGIN: f64 = 0.5;
+/// Both were calibrated on the problems of `tests/family`. A given grid on a line gets a further margin from its caller,
+/// and needs less of it than one in a plane, since its cells are cut into more parts.
+const MARGINS: Margins = Margins { change: 1.7, magnitude: 0.1, luck: 0.5 };
+const MARGINS_OF_A_GIVEN_LINE: Margins = Margins { change: 1.475, magnitude: 0.062, luck: 0.33 };
 
 /// Correlated noise is held well only where all of its axes are fine, so refining one of them shows less of the error.
 const COUPLED_MARGIN: f64 = 1.6;
@@ -85,6 +92,8 @@ pub(super) fn residual_error(
     let (solved, mesh, outline) = (earlier.0, earlier.0.mesh(), model.outline());
     let (mut blame, weights) = (Blame::none(mesh), importance(solved, occupation));
     let continuous: Vec<usize> = (0..mesh.dimension()).filter(|&axis| !mesh.axes[axis].is_discrete).collect();
+    let margins =
+        if settings.tolerance.is_none() && continuous.len() == 1 { MARGINS_OF_A_GIVEN_LINE } else { MARGINS };
     let is_gaussian =
         matches!(outline.law, LawKind::Additive { noise: None | Some(NoiseForm::Gaussian(_)), .. });
     let is_exact = is_gaussian
@@ -104,18 +113,20 @@ pub(super) fn residual_error(
         // bias of a minimum over noisy rows.
         std_error = if is_sampled { SQRT_2 * seen.noise } else { 0.0 };
         blame.quadrature =
-            if is_sampled { 2.0 * seen.change + SAMPLING_MARGIN * std_error } else { seen.error() };
+            if is_sampled { 2.0 * seen.change + SAMPLING_MARGIN * std_error } else { seen.error(margins) };
     }
     let is_coupled = matches!(outline.law, LawKind::Additive { noise: Some(NoiseForm::Gaussian(covariance)), dimension } if coupled_axes(covariance, dimension).next().is_some());
-    let margin = if is_coupled { COUPLED_MARGIN } else { 1.0 };
+    let coupling = if is_coupled { COUPLED_MARGIN } else { 1.0 };
     for &axis in &continuous {
         let along = &mesh.axes[axis];
         let parts = PARTS[usize::from(continuous.len() > 1 || is_sampled)];
         let cut = cut_where_visited(mesh, &weights, (axis, start[axis]), parts);
         let seen = compare(model, earlier, mesh.with_axis(axis, cut)?, (start, occupation), settings)?;
         // What sampling explains is counted already.
-        let (error, mut shares) =
-            ((margin * seen.error() - NOISE_SHARE * std_error).max(0.0), mesh.marginal(&seen.terms, axis));
+        let (error, mut shares) = (
+            (coupling * seen.error(margins) - NOISE_SHARE * std_error).max(0.0),
+            mesh.marginal(&seen.terms, axis),
+        );
         if !shares.iter().any(|share| share.is_normal()) {
             shares[along.nearest(start[axis])] = 1.0;
         }
@@ -138,10 +149,10 @@ struct Comparison {
 }
 
 impl Comparison {
-    fn error(&self) -> f64 {
-        CHANGE_MARGIN * self.change
-            + MAGNITUDE_MARGIN * self.terms.iter().sum::<f64>()
-            + LUCK_MARGIN * self.luck
+    fn error(&self, margins: Margins) -> f64 {
+        margins.change * self.change
+            + margins.magnitude * self.terms.iter().sum::<f64>()
+            + margins.luck * self.luck
     }
 }
 
